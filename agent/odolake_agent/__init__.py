@@ -1,0 +1,1 @@
+"""The gateway's program: sources, clock, spool and uplink."""

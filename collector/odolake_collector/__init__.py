@@ -1,0 +1,1 @@
+"""The cloud side: ingest, importers, vault, lake and aggregation."""

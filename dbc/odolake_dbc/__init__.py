@@ -1,0 +1,1 @@
+"""From CAN logs and frames to named values."""

@@ -1,0 +1,77 @@
+"""What decoding gives: a run of values for each signal, and a tally of what gave none."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from odolake_wire.frames import Rows
+from odolake_wire.samples import Samples
+
+Origin = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Values of one signal, ordered by origin and then by arrival.
+
+    Many batches are decoded at once; `origin` says which of them each value came from.
+    """
+
+    source: str
+    message: str
+    signal: str
+    time_us: NDArray[np.int64]
+    value: NDArray[np.float64]
+    origin: Origin
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(
+            self, time_us=self.time_us[rows], value=self.value[rows], origin=self.origin[rows]
+        )
+
+
+@dataclass
+class Tally:
+    frames: int = 0
+    unknown: Counter[tuple[str, int]] = field(default_factory=Counter)  # frames by bus and id
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason, such as "short_frame"
+    too_wide: Counter[str] = field(default_factory=Counter)  # values by MESSAGE.SIGNAL
+
+    def add(self, other: "Tally") -> None:
+        self.frames += other.frames
+        self.unknown += other.unknown
+        self.skipped += other.skipped
+        self.too_wide += other.too_wide
+
+
+def groups(keys: NDArray[Any]) -> tuple[NDArray[np.intp], list[slice]]:
+    """The stable order that puts equal keys side by side, and each key's part of that order.
+
+    numpy sorts 8- and 16-bit keys by radix, many times faster than wider ones.
+    """
+    if not len(keys):
+        return np.empty(0, np.intp), []
+    keys = keys.astype(np.min_scalar_type(keys.max()), copy=False)
+    order = keys.argsort(kind="stable")
+    ordered = keys.take(order)
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
+    return order, list(map(slice, edges, edges[1:]))
+
+
+def series_of_samples(samples: Samples, origin: Origin | None = None) -> Iterator[Series]:
+    """NaN and infinity are not values, and are left out."""
+    origin = np.zeros(len(samples), np.int32) if origin is None else origin
+    order, parts = groups(samples.name)
+    for part in parts:
+        rows = order[part]
+        name = samples.names[samples.name[rows[0]]]
+        rows = rows[np.isfinite(samples.value[rows])]
+        if len(rows):
+            yield Series(*name, samples.time_us[rows], samples.value[rows], origin[rows])

@@ -1,0 +1,1 @@
+"""Simulated vehicles, adapters and links that speak the real bytes."""

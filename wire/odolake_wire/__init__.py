@@ -1,0 +1,1 @@
+"""What the vehicle and the collector agree on: batches, seals, topics and acknowledgements."""

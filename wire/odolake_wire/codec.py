@@ -1,0 +1,182 @@
+"""A batch to bytes and back, without loss. docs/wire-format.md gives the layout."""
+
+import struct
+import threading
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from odolake_wire.batch import Batch
+from odolake_wire.errors import Reason, RefusedError
+from odolake_wire.frames import Frames
+from odolake_wire.payloads import pack_payloads, unpack_payloads
+from odolake_wire.samples import Name, Samples
+
+VERSION = 1
+MAX_PACKED_BYTES = 120_000  # sealed, it still fits the 128 KB that AWS IoT Core allows
+MAX_UNPACKED_BYTES = 4_000_000
+MAX_ROWS = 60_000  # frames and samples together
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_UNPACKED_BYTES)]
+_Text = Annotated[str, msgspec.Meta(max_length=200)]
+_KIND = np.dtype([("can_id", "<u4"), ("bus", "u1"), ("flags", "u1"), ("length", "u1"), ("", "u1")])
+_LONG_STEP = 255
+_HEADER_SIZE = struct.Struct("<I")
+_contexts = threading.local()  # zstd's are costly to make and cannot be shared between threads
+
+
+class _Header(msgspec.Struct, array_like=True):
+    resolution_us: Annotated[int, msgspec.Meta(ge=1, le=60_000_000)]
+    profile_version: Annotated[int, msgspec.Meta(ge=0)]
+    vin: _Text | None
+    buses: Annotated[tuple[_Text, ...], msgspec.Meta(max_length=32)]
+    names: msgspec.Raw
+    kinds: _Count
+    frames: _Count
+    samples: _Count
+
+
+def pack(batch: Batch) -> bytes:
+    """Raises RefusedError(TOO_LARGE) for a batch past a limit: the caller splits it."""
+    frames, samples = batch.frames, batch.samples
+    _check_limit(len(batch), MAX_ROWS, "rows")
+    kinds, kind = _kinds_of(frames)
+    used, name = np.unique(samples.name, return_inverse=True)
+    header = msgspec.msgpack.encode(
+        _Header(
+            batch.resolution_us,
+            batch.profile_version,
+            batch.vin,
+            frames.buses,
+            msgspec.Raw(msgspec.msgpack.encode([samples.names[index] for index in used])),
+            len(kinds),
+            len(frames),
+            len(samples),
+        )
+    )
+    ticks = np.concatenate([frames.time_us, samples.time_us]) // batch.resolution_us
+    steps = np.diff(ticks, prepend=0)
+    long = (steps < 0) | (steps >= _LONG_STEP)
+    summed, payloads = pack_payloads(frames.data, kind, kinds["length"])
+    sections = [
+        _HEADER_SIZE.pack(len(header)) + header + _planes(kinds) + summed.tobytes(),
+        kind.tobytes(),
+        np.where(long, _LONG_STEP, steps).astype(np.uint8).tobytes(),
+        _planes(steps[long].astype("<i8")),
+        payloads,
+        _planes(name.astype("<u2")) + samples.value.astype("<f8").tobytes(),
+    ]
+    _check_limit(sum(map(len, sections)), MAX_UNPACKED_BYTES, "bytes unpacked")
+    packed = bytes([VERSION]) + _compress(sections)
+    _check_limit(len(packed), MAX_PACKED_BYTES, "bytes packed")
+    return packed
+
+
+def unpack(packed: bytes) -> Batch:
+    """Raises RefusedError for anything that `pack` could not have made."""
+    _check_limit(len(packed), MAX_PACKED_BYTES, "bytes packed")
+    if packed[:1] != bytes([VERSION]):
+        raise RefusedError(Reason.UNKNOWN_VERSION, f"batch format {packed[:1].hex()}")
+    try:
+        return _parse(_decompress(packed[1:]))
+    except (zstandard.ZstdError, msgspec.DecodeError, struct.error, ValueError, IndexError) as e:
+        raise RefusedError(Reason.MALFORMED, str(e)) from e
+
+
+def _parse(body: bytes) -> Batch:
+    position = _HEADER_SIZE.size + _HEADER_SIZE.unpack_from(body)[0]
+    header = msgspec.msgpack.decode(body[_HEADER_SIZE.size : position], type=_Header)
+    _check_limit(header.frames + header.samples, MAX_ROWS, "rows")
+
+    def read(count: int, dtype: Any = np.uint8) -> NDArray[Any]:
+        nonlocal position
+        column: NDArray[Any] = np.frombuffer(body, dtype, count, position)
+        position += column.nbytes
+        return column
+
+    def read_planes(count: int, dtype: Any) -> NDArray[Any]:
+        size = np.dtype(dtype).itemsize
+        rows = read(count * size).reshape(size, count).T
+        return np.frombuffer(rows.tobytes(), dtype)
+
+    kinds = read_planes(header.kinds, _KIND)
+    if header.kinds and (kinds["length"].max() > 64 or kinds["bus"].max() >= len(header.buses)):
+        raise ValueError("a frame's length or bus is out of range")
+    summed = read(header.kinds)
+    kind = read(header.frames, _index_type(header.kinds))
+    short_steps = read(header.frames + header.samples)
+    long = (short_steps == _LONG_STEP).nonzero()[0]
+    steps = short_steps.astype(np.int64)
+    steps[long] = read_planes(len(long), "<i8")
+    time_us = steps.cumsum() * header.resolution_us
+    of_frame = kinds.take(kind)
+    frames = Frames(
+        buses=header.buses,
+        time_us=time_us[: header.frames],
+        bus=of_frame["bus"],
+        can_id=of_frame["can_id"],
+        flags=of_frame["flags"],
+        length=of_frame["length"],
+        data=unpack_payloads(read, kind, kinds["length"], summed),
+    )
+    names = _names(bytes(header.names))
+    name = read_planes(header.samples, "<u2").astype(np.int32)
+    samples = Samples(names, time_us[header.frames :], name, read(header.samples, "<f8"))
+    if position != len(body) or (header.samples and name.max() >= len(names)):
+        raise ValueError("the columns do not fit the header")
+    return Batch(frames, samples, header.resolution_us, header.profile_version, header.vin)
+
+
+@lru_cache(maxsize=64)
+def _names(encoded: bytes) -> tuple[Name, ...]:
+    names = msgspec.msgpack.decode(encoded, type=list[tuple[_Text, _Text, _Text]])
+    return tuple(Name(*name) for name in names)
+
+
+def _kinds_of(frames: Frames) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The distinct (id, bus, flags, length), and which of them each frame is."""
+    keys = np.zeros(len(frames), _KIND)
+    for column in ("can_id", "bus", "flags", "length"):
+        keys[column] = getattr(frames, column)
+    kinds, kind = np.unique(keys.view("<u8"), return_inverse=True)
+    return kinds.view(_KIND), kind.astype(_index_type(len(kinds)))
+
+
+def _index_type(count: int) -> str:
+    return "u1" if count <= 256 else "<u2"
+
+
+def _planes(column: NDArray[Any]) -> bytes:
+    """All first bytes, then all second bytes, and so on: like bytes side by side compress best."""
+    return column.view(np.uint8).reshape(-1, column.dtype.itemsize).T.tobytes()
+
+
+def _compress(sections: list[bytes]) -> bytes:
+    if not hasattr(_contexts, "compressor"):
+        _contexts.compressor = zstandard.ZstdCompressor(level=9)
+    stream = _contexts.compressor.compressobj(size=sum(map(len, sections)))
+    packed = b""
+    for section in sections:
+        packed += stream.compress(section)
+        if len(section) > 500:  # large enough to repay an entropy table of its own
+            packed += stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    return packed + bytes(stream.flush())
+
+
+def _decompress(compressed: bytes) -> bytes:
+    size = zstandard.frame_content_size(compressed)
+    if size < 0:
+        raise ValueError("the unpacked size is not declared")
+    _check_limit(size, MAX_UNPACKED_BYTES, "bytes unpacked")
+    if not hasattr(_contexts, "decompressor"):
+        _contexts.decompressor = zstandard.ZstdDecompressor()
+    return bytes(_contexts.decompressor.decompress(compressed, allow_extra_data=False))
+
+
+def _check_limit(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise RefusedError(Reason.TOO_LARGE, f"{size} {unit}; the limit is {limit}")
