@@ -1,0 +1,1 @@
+"""Comparisons with peers, each measured side by side in one run."""
