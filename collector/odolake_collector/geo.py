@@ -1,0 +1,55 @@
+"""Positions as arrays: H3 cells, distances, and pairing a latitude with its longitude."""
+
+from itertools import repeat
+from typing import Any
+
+import h3.api.basic_int as h3
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Cells = NDArray[np.uint64]
+
+EARTH_RADIUS_KM = 6371.0088
+PAIRED_WITHIN_US = 1_000_000  # a latitude and a longitude further apart are not one fix
+
+
+def plausible(latitude: Floats, longitude: Floats) -> NDArray[np.bool_]:
+    """On the globe, and not the (0, 0) that receivers report before they have a fix."""
+    north, east = np.abs(latitude), np.abs(longitude)
+    return (north < 90) & (east <= 180) & ((north > 1e-4) | (east > 1e-4))
+
+
+def cells_of(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
+    """Indexes only the points that moved."""
+    moved = np.ones(len(latitude), np.bool_)
+    moved[1:] = (latitude[1:] != latitude[:-1]) | (longitude[1:] != longitude[:-1])
+    points = latitude[moved].tolist(), longitude[moved].tolist()
+    cells = np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
+    return cells[moved.cumsum() - 1]
+
+
+def centres_of(cells: Cells) -> tuple[Floats, Floats]:
+    distinct, which = np.unique(cells, return_inverse=True)
+    centres = np.array(list(map(h3.cell_to_latlng, distinct.tolist())), np.float64).reshape(-1, 2)
+    return centres[which, 0], centres[which, 1]
+
+
+def distance_km(from_lat: Any, from_lon: Any, to_lat: Any, to_lon: Any) -> Floats:
+    """Along the great circle."""
+    a, b = np.radians(from_lat), np.radians(to_lat)
+    across = np.cos(a) * np.cos(b) * np.sin(np.radians(to_lon - from_lon) / 2) ** 2
+    half_chord = np.sqrt(np.minimum(np.sin((b - a) / 2) ** 2 + across, 1))
+    return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(half_chord))
+
+
+def nearest(
+    times: NDArray[np.int64], among: NDArray[np.int64], within: int
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """For each time, the nearest in the sorted `among`, and whether that is near enough."""
+    if not len(among):
+        return np.zeros(len(times), np.intp), np.zeros(len(times), np.bool_)
+    after = np.minimum(among.searchsorted(times), len(among) - 1)
+    before = np.maximum(after - 1, 0)
+    index = np.where(np.abs(among[before] - times) < np.abs(among[after] - times), before, after)
+    return index, np.abs(among[index] - times) <= within

@@ -1,0 +1,1 @@
+"""From files that users already have to committed rows."""

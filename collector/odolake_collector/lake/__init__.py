@@ -1,0 +1,1 @@
+"""A tenant's Delta tables, and the rules that keep writing them safe."""

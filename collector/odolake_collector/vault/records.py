@@ -1,0 +1,108 @@
+"""What the vault knows of tenants, devices and vehicles. Stored as JSON."""
+
+import hmac
+import secrets
+from typing import Self
+
+import msgspec
+
+from odolake_dbc.role import Role
+from odolake_wire.agent_config import Location
+
+FORMAT = 1
+COARSE_RESOLUTION = 8
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Tenant(Record, frozen=True):
+    name: str
+    secret: bytes  # keys every hash that the lake holds
+    location: Location = "coarse"
+    timezone: str = "UTC"
+    lake: str | None = None  # a place of its own, in place of LAKE/NAME
+    archive_days: int = 30
+    format: int = FORMAT
+
+    @property
+    def archives(self) -> bool:
+        return self.archive_days > 0 and self.location != "none"
+
+    def hash(self, *parts: str | bytes) -> str:
+        """A name for something that tells nothing of it without the vault."""
+        encoded = msgspec.msgpack.encode(parts)
+        return hmac.digest(self.secret, encoded, "sha256")[:10].hex()
+
+
+class Vehicle(Record, frozen=True):
+    """One vehicle under one owner."""
+
+    pseudonym: str
+    archive_key: bytes
+    vin: str | None = None
+    owned_from_us: int = 0
+    first_seen_us: int = 0
+
+    @classmethod
+    def new(cls, vin: str | None = None, owned_from_us: int = 0, first_seen_us: int = 0) -> Self:
+        return cls(
+            pseudonym=f"v{secrets.token_hex(8)}",
+            archive_key=secrets.token_bytes(32),
+            vin=vin,
+            owned_from_us=owned_from_us,
+            first_seen_us=first_seen_us,
+        )
+
+
+class DbcUse(Record, frozen=True):
+    name: str  # the file's, for people
+    digest: str
+    bus: str | None = None
+
+
+class NamedSignal(Record, frozen=True):
+    """A signal that came already decoded, from an imported file."""
+
+    source: str
+    message: str
+    signal: str
+    unit: str = ""
+
+
+class Device(Record, frozen=True):
+    name: str
+    shard: int
+    keys: dict[int, bytes]
+    vehicles: tuple[Vehicle, ...]
+    dbcs: tuple[DbcUse, ...] = ()
+    named_signals: tuple[NamedSignal, ...] = ()
+    given_roles: tuple[Role, ...] = ()  # what the user said
+    roles: tuple[Role, ...] = ()  # those, the ones found and the built-in ones, best first
+    revoked: bool = False
+
+    def vehicle_at(self, time_us: int, vin: str | None) -> Vehicle | None:
+        """By the data's time, never its arrival. None for a VIN that this owner has not shown."""
+        owned = self._owned_at(time_us)
+        if vin is not None:
+            return next((vehicle for vehicle in owned if vehicle.vin == vin), None)
+        seen = [vehicle for vehicle in owned if vehicle.first_seen_us <= time_us]
+        return max(seen or owned[:1], key=lambda vehicle: vehicle.first_seen_us)
+
+    def with_vin(self, time_us: int, vin: str) -> Self:
+        """The first VIN names the vehicle that is there already; another is a new vehicle."""
+        if self.vehicle_at(time_us, vin):
+            return self
+        first = self._owned_at(time_us)[0]
+        if first.vin is None:
+            named = msgspec.structs.replace(first, vin=vin)
+            vehicles = tuple(named if vehicle == first else vehicle for vehicle in self.vehicles)
+        else:
+            vehicles = (*self.vehicles, Vehicle.new(vin, first.owned_from_us, time_us))
+        return msgspec.structs.replace(self, vehicles=vehicles)
+
+    def _owned_at(self, time_us: int) -> list[Vehicle]:
+        starts = sorted(vehicle.owned_from_us for vehicle in self.vehicles)
+        start = max((start for start in starts if start <= time_us), default=starts[0])
+        return [vehicle for vehicle in self.vehicles if vehicle.owned_from_us == start]
