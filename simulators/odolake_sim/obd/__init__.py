@@ -1,0 +1,1 @@
+"""Simulated ECUs, and an ELM327 in front of them."""
