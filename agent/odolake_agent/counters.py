@@ -1,0 +1,28 @@
+"""Health counters, which reach the lake as rows that each count since the one before."""
+
+import threading
+from collections import Counter
+from collections.abc import Mapping
+
+
+class Counters:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._counts: Counter[str] = Counter()
+
+    def add(self, counter: str, amount: int = 1) -> None:
+        if amount:
+            self.update({counter: amount})
+
+    def update(self, counts: Mapping[str, int]) -> None:
+        with self._lock:
+            self._counts.update(counts)
+
+    def peek(self) -> dict[str, int]:
+        with self._lock:
+            return dict(self._counts)
+
+    def take(self) -> dict[str, int]:
+        with self._lock:
+            counts, self._counts = self._counts, Counter()
+        return dict(counts)

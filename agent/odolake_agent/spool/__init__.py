@@ -1,0 +1,1 @@
+"""Batches on disk, kept until the collector has them."""

@@ -1,0 +1,41 @@
+"""A spooled batch."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Key(NamedTuple):
+    stream: bytes
+    sequence: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    stream: bytes
+    sequence: int
+    packed: bytes
+    rows: int  # frames and samples, without those repeated as context
+    end_us: int  # its last time, as packed
+    offset_us: int = 0  # from its times to UTC; only a guess while it is undated
+    estimated: bool = False
+    undated_boot: str | None = None  # the boot whose time it waits for
+    held: bool = False  # it waits for the VIN
+    refusal: str | None = None  # why the collector set it aside
+    counts: Mapping[str, int] = field(default_factory=dict)  # the health counts that it carries
+
+    @property
+    def key(self) -> Key:
+        return Key(self.stream, self.sequence)
+
+    @property
+    def checksum(self) -> int:
+        """Neither SQLite nor the codec notices a flipped bit, which would become a wrong value."""
+        return zlib.crc32(self.packed, zlib.crc32(f"{self.stream!r}{self.sequence}".encode()))
+
+
+class UndatedBoot(NamedTuple):
+    boot: str
+    guess_us: int  # the offset that its own wall clock suggested
+    end_us: int

@@ -1,0 +1,1 @@
+"""From the spool to the collector, over a broker that is trusted with nothing."""
