@@ -1,0 +1,49 @@
+"""What each format's reader is given, and what it tells about its file."""
+
+from collections import Counter
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from odolake_wire.frames import Frames
+
+# Reasons in `skipped`.
+ERROR_FRAME = "error_frame"
+CUT_LINE = "cut_line"
+UNREADABLE_LINE = "unreadable_line"
+CUT_RECORD = "cut_record"
+UNREADABLE_RECORD = "unreadable_record"
+UNREADABLE_BYTE = "unreadable_byte"
+
+MAX_BUSES = 256
+
+Pieces = Generator[Frames, None, None]
+
+
+class Clock(Enum):
+    UTC = auto()  # or a count from power-on, which the first time shows
+    LOCAL = auto()
+    NONE = auto()
+
+
+@dataclass
+class Reading:
+    """One pass over a file."""
+
+    path: Path
+    block_bytes: int = 4 << 20
+    skipped: Counter[str] = field(default_factory=Counter)
+    progress: float = 0.0
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += int(count)
+
+
+@dataclass(frozen=True)
+class Reader:
+    format: str
+    read: Callable[[Reading], Pieces]  # pieces of any size, with the file's own times
+    clock: Clock = Clock.UTC
+    started_us: int | None = None  # if the file counts elapsed time from one local start
