@@ -1,0 +1,1 @@
+"""SAE J1939: ids, transport, availability and faults."""

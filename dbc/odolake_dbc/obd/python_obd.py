@@ -1,0 +1,15 @@
+"""The one module that imports python-OBD, which is GPL-2.0, and only when it is called."""
+
+
+def code_text(code: str) -> str | None:
+    from obd.codes import DTC
+
+    text: str | None = DTC.get(code)
+    return text
+
+
+def serial_ports() -> list[str]:
+    """The USB and Bluetooth serial ports that can be opened. Nothing is sent to them."""
+    from obd import scan_serial
+
+    return sorted(scan_serial())

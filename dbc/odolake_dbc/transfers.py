@@ -1,0 +1,125 @@
+"""Payloads that span frames. ISO-TP and J1939 both send an announcement, then numbered frames of
+seven bytes, so one reassembler serves both."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from odolake_dbc.series import Origin
+from odolake_wire.frames import CONTEXT, FD, Frames, Rows
+
+Index = NDArray[np.intp]
+FRAME_BYTES = 7  # of payload, after the byte that numbers the frame
+
+
+@dataclass(frozen=True, eq=False)
+class Transfers:
+    """Whole payloads in order of arrival, each a stretch of one shared buffer."""
+
+    row: Index  # of its last frame, which gives it its time and its origin
+    start: Index
+    length: Index
+    buffer: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @classmethod
+    def of(cls, payload: bytes) -> Self:
+        zero = np.zeros(1, np.intp)
+        return cls(zero, zero, zero + len(payload), np.frombuffer(payload + b"\0", np.uint8))
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, row=self.row[rows], start=self.start[rows], length=self.length[rows])
+
+    def byte(self, offset: int | Index) -> Index:
+        """That byte of each payload, or -1 past its end."""
+        found = self.buffer.take(self.start + offset, mode="clip").astype(np.intp)
+        return np.where(offset < self.length, found, -1)
+
+    def matrix(self, width: int) -> NDArray[np.uint8]:
+        """The first `width` bytes of each payload; those past its end are not its own."""
+        if len(self) and self.start.max() + width <= len(self.buffer):
+            return sliding_window_view(self.buffer, width)[self.start]
+        return self.buffer.take(self.start[:, None] + np.arange(width), mode="clip")
+
+    def records(self, offset: int, size: int) -> tuple[Index, NDArray[np.uint8]]:
+        """The records of `size` bytes that follow `offset`, and the payload that each is in."""
+        counts = np.maximum(self.length - offset, 0) // size
+        owner = np.repeat(np.arange(len(self)), counts)
+        number = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+        records = self.take(owner)
+        return owner, replace(records, start=records.start + offset + number * size).matrix(size)
+
+    def without_context(self, frames: Frames) -> Self:
+        """One that ends in a context frame was an earlier batch's."""
+        return self.take(frames.flags[self.row] & CONTEXT == 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reassembled:
+    """What became of the frames that one sender sent to one receiver."""
+
+    transfers: Transfers
+    first_row: Index  # of each transfer's announcement
+    open_rows: Index  # the frames of a transfer that the next frame could carry on
+    broken: int  # transfers that lost a frame, or were given up
+
+
+@dataclass(frozen=True)
+class Framing:
+    sequence_mask: int  # the bits of a frame's first byte that count 1, 2, 3...
+    timeout_us: int
+
+
+def reassemble(
+    frames: Frames,
+    origin: Origin,
+    rows: Index,
+    size: NDArray[Any],
+    held: NDArray[Any],
+    framing: Framing,
+) -> Reassembled:
+    """For each of `rows`, `size` is the bytes that the frame announces, or -1 if it carries a
+    transfer on. `held` says how many of its last seven bytes an announcement gives to the payload.
+    """
+    data = first_bytes(frames, rows)
+    place = np.arange(len(rows))
+    first = np.flatnonzero(size >= 0)
+    head = np.maximum.accumulate(np.where(size >= 0, place, 0))
+    number = place - head
+    due = size[head] - held[head] - FRAME_BYTES * (number - 1)
+    follows = (number > 0) & (due > 0) & (frames.length[rows] > np.minimum(due, FRAME_BYTES))
+    follows &= (data[:, 0] ^ number) & framing.sequence_mask == 0
+    follows[1:] &= np.abs(np.diff(frames.time_us[rows])) <= framing.timeout_us
+    follows[1:] &= np.diff(origin[rows]) == 0
+
+    # A run ends before the next frame that does not follow, which may be the next announcement.
+    stops = np.append(np.flatnonzero(~follows), len(rows))
+    last = stops[(~follows).cumsum()[first]] - 1
+    whole = held[first] + FRAME_BYTES * (last - first) >= size[first]
+    # A transfer cut by the end of its batch is not broken: the next batch repeats it.
+    cut = np.append(np.diff(origin[rows]) != 0, True)[last]
+    is_open = len(first) and not whole[-1] and last[-1] == len(rows) - 1
+    done = first[whole]
+    transfers = Transfers(
+        row=rows[last[whole]],
+        start=FRAME_BYTES * (done + 1) - held[done],
+        length=size[done].astype(np.intp),
+        buffer=data[:, 1:].ravel(),
+    )
+    open_rows = rows[first[-1] :] if is_open else rows[:0]
+    return Reassembled(transfers, rows[done], open_rows, int((~whole & ~cut).sum()))
+
+
+def classic(frames: Frames, rows: Index) -> NDArray[np.bool_]:
+    """Which are not CAN FD. Some logs lose the flag, but a length past eight still tells."""
+    return np.asarray((frames.flags[rows] & FD == 0) & (frames.length[rows] <= 8))
+
+
+def first_bytes(frames: Frames, rows: Index) -> NDArray[np.uint8]:
+    """The eight bytes of each classic frame."""
+    return frames.data.take(rows, axis=0) if frames.data.shape[1] == 8 else frames.data[rows, :8]
