@@ -1,0 +1,94 @@
+"""Tells a file's format from its content, or says what else it seems to be."""
+
+import re
+from pathlib import Path
+
+from odolake_collector.importers.exports import columns
+from odolake_collector.importers.exports.canedge import CanedgeParquet
+from odolake_collector.importers.exports.export import Export, ReadOptions, open_text
+from odolake_collector.importers.exports.formats import JsonLines, open_csv
+from odolake_collector.importers.exports.header import find_header
+from odolake_collector.importers.exports.table import TableExport
+from odolake_collector.importers.exports.tracks import Gpx, Nmea
+from odolake_dbc.logs.files import open_bytes
+from odolake_wire.errors import OdolakeError
+
+_HEAD_BYTES = 1 << 18
+_SENTENCE = re.compile(rb"\$(G[A-Z]|BD|QZ|I[IN])(RMC|GGA|GLL|GNS|GSV|GSA|VTG|ZDA),", re.IGNORECASE)
+_BINARY_FORMATS = {
+    rb"PK\x03\x04.*(xl/|spreadsheet)": "a spreadsheet; save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "an Excel 97 or other Office file; save the sheet as CSV",
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar": (
+        "an archive; unpack it first"
+    ),
+    rb"%PDF": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|GIF8": "an image",
+    rb"SQLite format 3": "an SQLite database; export its table as CSV",
+    rb".{8}\.FIT": "a Garmin FIT file; convert it to GPX",
+}
+_TEXT_FORMATS = {
+    r"(?i)<kml\b": "KML; convert it to GPX",
+    r"<TrainingCenterDatabase\b": "Garmin TCX; convert it to GPX",
+    r"(?i)\A\s*<(!doctype html|html)": "a web page",
+    r"\A\s*<[?!\w]": "XML, but not GPX",
+    r'\A\s*(\[\s*[\[{"]|\{\s*")': (
+        "one JSON document, not JSON Lines; write an object a line, as `jq -c '.[]'` does"
+    ),
+    r"(?m)^\s*BO_ \d+ ": "a DBC file; give it to the device with --dbc",
+    r"\*\*\*BUSMASTER": "a BusMaster log; save it as candump or ASC",
+    r"\Aversion https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
+    r"\A[\s\0]*\Z": "empty",
+}
+
+
+def open_export(path: Path, options: ReadOptions | None = None) -> Export:
+    """Raises OdolakeError for another format, for no timed data, and for an ambiguous time.
+
+    Its message leaves it to the caller to name the file.
+    """
+    options = options or ReadOptions()
+    export = _recognise(path, options)
+    if options.where and not isinstance(export, TableExport):
+        raise OdolakeError(f"it is {export.format}, and --where is for CSV and JSON Lines only")
+    export.check()
+    return export
+
+
+def _recognise(path: Path, options: ReadOptions) -> Export:
+    with open_bytes(path) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if head.startswith(b"PAR1"):
+        return CanedgeParquet(path, options)
+    for magic, kind in _BINARY_FORMATS.items():
+        if re.match(magic, head, re.DOTALL):
+            raise OdolakeError(f"it is {kind}")
+    with open_text(path) as stream:
+        text = stream.read(_HEAD_BYTES)
+    if re.match(r"\s*<", text) and re.search(r"(?i)<(\w+:)?gpx[\s>]", text):
+        return Gpx(path, options)
+    lines = text.replace("\0", "").split("\n")
+    # A line that is indented is part of a larger document, unless that is a plain array.
+    objects = [line for line in lines[:20] if re.fullmatch(r'\s*\{\s*".*\}[\s,]*', line)]
+    if objects and not re.match(r"\s*\{\s*\n", text):
+        return JsonLines(path, options)
+    header = find_header(lines, options.time_column)
+    sentences = _SENTENCE.findall(head)
+    if sentences and not (header and columns.time_columns(header.cells)):
+        return Nmea(path, options)
+    for pattern, kind in _TEXT_FORMATS.items():
+        if re.search(pattern, text):
+            raise OdolakeError(f"it is {kind}")
+    if header is None or text.count("\ufffd") > len(text) // 10:
+        binary = text.count("\ufffd") + text.count("\0") > len(text) // 10
+        kind = "binary data" if binary else "text with no header row above columns of values"
+        raise OdolakeError(
+            f"it is {kind}, and not a Torque, Car Scanner, NMEA, GPX, CSV or JSON Lines log"
+        )
+    if columns.find(header.cells, "id", "can id", "arbitration id") and columns.find(
+        header.cells, "d1", "data", "data bytes", "dlc"
+    ):
+        raise OdolakeError(
+            "it is a table of raw CAN frames in a layout that is not read; "
+            "save it as candump, ASC or SavvyCAN CSV"
+        )
+    return open_csv(path, options, header)

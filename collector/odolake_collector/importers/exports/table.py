@@ -1,0 +1,125 @@
+"""Files that are a table with a time column: CSV, JSON Lines and the phone apps' exports."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import IO, Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from odolake_collector.importers.exports import columns
+from odolake_collector.importers.exports.clock import Clock, Surroundings, column_of, examples
+from odolake_collector.importers.exports.delimited import Skip
+from odolake_collector.importers.exports.export import (
+    IMPOSSIBLE_TIME,
+    NO_TIME,
+    Export,
+    ReadOptions,
+    open_text,
+)
+from odolake_collector.importers.exports.numbers import NumberReader
+from odolake_collector.importers.exports.time_column import choose_clock
+from odolake_collector.importers.exports.values import ValueReader
+from odolake_wire.errors import OdolakeError
+from odolake_wire.samples import Name, Samples
+
+MAX_VEHICLES = 10_000
+
+
+class TableExport(Export):
+    source: str
+    message: str
+    implied_units: Mapping[str, str] = MappingProxyType({})  # by `columns.key`
+    semicolons = False
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._time_example = ""
+        self._numbers = NumberReader(self._survey, self.semicolons)
+        self._find_vehicles()
+
+    @abstractmethod
+    def _tables(self, stream: IO[str], skip: Skip) -> Iterator[Any]: ...
+
+    def _clock(self, table: Any, around: Surroundings) -> Clock:
+        return choose_clock(table, around)
+
+    def _read(self) -> Iterator[Samples]:
+        file_name = Path(self.options.name or self.path).name
+        around = Surroundings(self.options, file_name, self._numbers, self._survey)
+        place = Name(self.source, self.message, "")
+        values = ValueReader(self, self._numbers, place, self.implied_units)
+        clock = None
+        with open_text(self.path) as stream:
+            for table in self._chosen_rows(self._tables(stream, self.skip)):
+                self._advance(stream)
+                clock = clock or self._clock(table, around)
+                time_us, valid = clock.times(table)
+                if not valid.all():
+                    self.skip(NO_TIME, len(table) - np.count_nonzero(valid))
+                    cells = examples(table.filter(~valid), clock.headers[0])
+                    self._time_example = cells[0] if cells else ""
+                    table, time_us = table.filter(valid), time_us[valid]
+                if len(table):
+                    yield values.samples(self._signals(table, clock), time_us)
+
+    def _signals(self, table: Any, clock: Clock) -> Any:
+        headers = table.column_names
+        others = {columns.find(headers, header) for header in clock.headers}
+        others.update(columns.vehicle_columns(headers))
+        return table.select([index for index, h in enumerate(headers) if h not in others])
+
+    def _survey(self) -> Iterator[Any]:
+        with open_text(self.path) as stream:
+            yield from self._tables(stream, lambda reason, count: None)
+
+    def _chosen_rows(self, tables: Iterator[Any]) -> Iterator[Any]:
+        headers: dict[str, None] = {}
+        for table in tables:
+            headers.update(dict.fromkeys(table.column_names))
+            for header, value in self.options.where:
+                table = table.filter(pc.equal(column_of(table, header), value.strip()))
+            if len(table):
+                yield table
+        for header, _ in self.options.where:
+            if headers and not columns.find(headers, header):
+                listed = columns.listed(list(headers))
+                raise OdolakeError(f"it has no column {header!r} for --where, only {listed}")
+
+    def _find_vehicles(self) -> None:
+        seen: dict[str, dict[str, None]] = {}
+        for table in self._chosen_rows(self._survey()):
+            for header in columns.vehicle_columns(table.column_names):
+                values = seen.setdefault(header, {})
+                values.update(dict.fromkeys(pc.unique(column_of(table, header)).to_pylist()))
+                if len(values) > MAX_VEHICLES:
+                    raise OdolakeError(
+                        f"column {header!r} names more than {MAX_VEHICLES:,} vehicles; "
+                        f"choose one with --where {header}=VALUE"
+                    )
+            if not seen:
+                return
+        named = {h: [value for value in seen[h] if value] for h in columns.vehicle_columns(seen)}
+        named = {header: values for header, values in named.items() if values}
+        # A vehicle that has had two loggers is still one vehicle.
+        own = {h: values for h, values in named.items() if columns.names_vehicle(h)} or named
+        if own:
+            self.vehicle_column = max(own, key=lambda header: len(own[header]) > 1)
+            self.vehicles = own[self.vehicle_column]
+            if len(self.vehicles) > 1 and "" in seen[self.vehicle_column]:
+                self.note(f"rows with an empty {self.vehicle_column} belong to no vehicle")
+
+    def _why_empty(self) -> str:
+        why = super()._why_empty()
+        if self.skipped[IMPOSSIBLE_TIME]:
+            return f"{why}; if its clock was never set, give the first row's time with --start"
+        if self._time_example:
+            return (
+                f"{why}: {self._time_example[:40]!r} is not a date with a time of day; "
+                "if another column is, name it with --time-column"
+            )
+        if self.options.where and not why:
+            return " in the rows that --where keeps"
+        return why or "".join(f"; {note}" for note in self.notes[:3])
