@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from odolake_dbc.context import unfinished
-
 from odolake_agent.spool.entry import Entry
+from odolake_dbc.context import unfinished
 from odolake_wire.batch import Batch
 from odolake_wire.codec import MAX_PACKED_BYTES, pack
 from odolake_wire.errors import Reason, RefusedError

@@ -62,10 +62,9 @@ def run(
 
             return run_live(config, config_path, stop)
 
+        from odolake_agent.replay import Recording, replay
         from odolake_dbc.logs import content_id, open_log
         from odolake_dbc.logs.times import parse_time
-
-        from odolake_agent.replay import Recording, replay
 
         start_us = parse_time(start, zone) if start else None
         recordings = [
