@@ -35,7 +35,7 @@ def unfinished(frames: Frames) -> Frames:
                 chosen.append(transfer)
                 room -= len(transfer)
     context = frames.take(np.sort(np.concatenate(chosen)))
-    return replace(context, flags=context.flags | CONTEXT)
+    return replace(context, flags=context.flags | np.uint8(CONTEXT))
 
 
 def _diagnostic(frames: Frames, origin: Origin, rows: Index) -> Iterator[Index]:

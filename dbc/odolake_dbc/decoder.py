@@ -1,14 +1,20 @@
-"""Frames to series: finds each frame's message and decodes all frames of one id at once."""
+"""Frames to series: finds each id's protocol and message, and decodes all its frames at once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from odolake_dbc.bus import Bus
 from odolake_dbc.extract import Payloads, decode_message
-from odolake_dbc.layout import BusDatabase, Message
-from odolake_dbc.series import Origin, Series, Tally, groups
-from odolake_wire.frames import CONTEXT, EXTENDED, REMOTE, Frames
+from odolake_dbc.j1939.decode import decode_j1939
+from odolake_dbc.layout import BusDatabase
+from odolake_dbc.obd.decode import asks, decode_replies
+from odolake_dbc.obd.ids import is_reply, is_request
+from odolake_dbc.reading import Reading
+from odolake_dbc.series import Origin, Series, Tally, groups, one_for_each_name
+from odolake_dbc.transfers import Index, classic, without_context
+from odolake_wire.frames import CONTEXT, EXTENDED, REMOTE, Frames, format_id
 
 
 @dataclass(frozen=True)
@@ -18,44 +24,60 @@ class Decoded:
 
 
 class Decoder:
-    """Keeps no state between calls. Of two DBCs that know an id, one given for its bus wins over
-    one given for every bus; otherwise the later one does."""
+    """Remembers no frame between calls. It knows OBD-II and FMS without a DBC; a DBC wins over
+    them for the ids and PGNs that it knows."""
 
     def __init__(self, databases: Sequence[BusDatabase]) -> None:
         self.databases = tuple(databases)
-        self._messages: dict[tuple[str | None, int], Message] = {
-            (each.bus, message.can_id): message
-            for each in databases
-            for message in each.database.messages
-        }
+        self._buses: dict[str | None, Bus] = {}
 
     def decode(self, frames: Frames, origin: Origin | None = None) -> Decoded:
         """`origin` numbers the batch of each frame, and never decreases."""
         origin = np.zeros(len(frames), np.int32) if origin is None else origin
-        if (frames.flags & (REMOTE | CONTEXT)).any():
-            keep = (frames.flags & (REMOTE | CONTEXT)) == 0
+        flags = np.bitwise_or.reduce(frames.flags)
+        if flags & REMOTE:
+            keep = frames.flags & REMOTE == 0
             frames, origin = frames.take(keep), origin[keep]
-        tally = Tally(frames=len(frames))
+        context = int(np.count_nonzero(frames.flags & CONTEXT)) if flags & CONTEXT else 0
+        tally = Tally(frames=len(frames) - context)
         series: list[Series] = []
-        for bus, can_id, rows in _rows_by_id(frames):
-            message = self._messages.get((bus, can_id)) or self._messages.get((None, can_id))
-            if message is None:
-                tally.unknown[bus, can_id] += len(rows)
+        j1939: dict[str, list[tuple[int, Index]]] = {}
+        buses = {name: self._bus(name) for name in frames.buses}
+        for name, can_id, rows in _rows_by_id(frames):
+            bus = buses[name]
+            message = bus.by_id.get(can_id)
+            if can_id in bus.replies or (message is None and is_reply(can_id)):
+                reading = Reading(f"{name}/{format_id(can_id)}", frames, origin, tally)
+                carried = classic(frames, rows)
+                series += decode_replies(reading, can_id, rows[carried], bus.replies.get(can_id))
+                rows = rows[~carried]  # CAN FD frames are messages as they stand
+            elif message is None and (is_request(can_id) or bus.replies):
+                rows = rows[~asks(frames, can_id, rows)]
+            if message is None and can_id & EXTENDED and bus.carries_j1939:
+                j1939.setdefault(name, []).append((can_id, rows))
                 continue
-            payloads = Payloads(
-                frames.time_us.take(rows),
-                origin.take(rows),
-                frames.length.take(rows),
-                frames.data.take(rows, axis=0),
-            )
-            series += decode_message(bus, message, payloads, tally)
-        return Decoded(series, tally)
+            rows = without_context(frames, rows) if context else rows
+            if message is not None:
+                payloads = Payloads.of_frames(frames, origin, rows)
+                series += decode_message(name, message, payloads, tally)
+            elif len(rows):
+                tally.unknown[name, can_id] += len(rows)
+        for name, by_id in j1939.items():
+            series += decode_j1939(buses[name], frames, origin, by_id, tally)
+        return Decoded(one_for_each_name(series), tally)
+
+    def _bus(self, name: str) -> Bus:
+        # Vehicles name their buses freely, so all that no DBC is given for share one entry.
+        key = name if any(each.bus == name for each in self.databases) else None
+        if key not in self._buses:
+            self._buses[key] = Bus.of(name, self.databases)
+        return replace(self._buses[key], name=name)
 
 
-def _rows_by_id(frames: Frames) -> Iterator[tuple[str, int, np.ndarray]]:
+def _rows_by_id(frames: Frames) -> Iterator[tuple[str, int, Index]]:
     # Small keys sort by radix, so each 29-bit id is numbered on from the last 11-bit one.
     key = frames.can_id
-    extended = np.flatnonzero(key >= EXTENDED)
+    extended = np.flatnonzero(key >= 0x800)
     if len(extended):
         ids = key[extended]
         key = key.copy()

@@ -1,6 +1,6 @@
 """The signals of one message, taken from many payloads at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,8 +9,13 @@ from numpy.typing import NDArray
 
 from odolake_dbc.layout import Message, Signal
 from odolake_dbc.series import Origin, Series, Tally
+from odolake_dbc.transfers import Index, Transfers
+from odolake_wire.frames import Frames
 
 _EXACT = 2**53  # a double holds every whole number up to here
+
+# Which raw values of a signal are readings, where a protocol sets some aside; None if all are.
+Availability = Callable[[Signal, NDArray[Any]], NDArray[np.bool_] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,22 @@ class Payloads:
 
     def __len__(self) -> int:
         return len(self.time_us)
+
+    @classmethod
+    def of_frames(cls, frames: Frames, origin: Origin, rows: Index) -> Self:
+        data = frames.data.take(rows, axis=0)
+        return cls(frames.time_us.take(rows), origin.take(rows), frames.length.take(rows), data)
+
+    @classmethod
+    def of_transfers(
+        cls, frames: Frames, origin: Origin, transfers: Transfers, message: Message
+    ) -> Self:
+        """Only as many bytes as `message` has signals in."""
+        needed = max((signal.bytes_needed for signal in message.signals), default=1)
+        width = min(needed, int(transfers.length.max(initial=1)))
+        data = transfers.matrix(-(-width // 8) * 8)
+        rows = transfers.row
+        return cls(frames.time_us.take(rows), origin.take(rows), transfers.length, data)
 
     def take(self, keep: NDArray[np.bool_]) -> Self:
         rows = np.flatnonzero(keep)
@@ -46,7 +67,11 @@ class Payloads:
 
 
 def decode_message(
-    source: str, message: Message, payloads: Payloads, tally: Tally
+    source: str,
+    message: Message,
+    payloads: Payloads,
+    tally: Tally,
+    available: Availability | None = None,
 ) -> Iterator[Series]:
     """Gives the signals that are present and fit; counts the rest."""
     children: dict[str | None, dict[tuple[int, ...], list[Signal]]] = {}
@@ -64,7 +89,13 @@ def decode_message(
                 if not len(fitting):
                     continue
             raw = raw_values(signal, fitting)
-            series = _scaled(source, message, signal, raw, fitting, tally)
+            readings = available(signal, raw) if available else None
+            if readings is None or readings.all():
+                series = _scaled(source, message, signal, raw, fitting, tally)
+            else:
+                tally.skipped["not_available"] += len(raw) - int(readings.sum())
+                kept = fitting.take(readings)
+                series = _scaled(source, message, signal, raw[readings], kept, tally)
             if len(series):
                 yield series
             if signal.name in children:
@@ -92,7 +123,7 @@ def raw_values(signal: Signal, payloads: Payloads) -> NDArray[Any]:
     if first + length > 8 * byte + 64:
         byte = first // 8  # ...or one of its own
     skip = first - 8 * byte
-    words = payloads.words(byte, big)
+    words: NDArray[Any] = payloads.words(byte, big)
     if skip + length > 64:  # it touches nine bytes
         following = payloads.words(byte + 8, big)
         if big:
@@ -121,15 +152,14 @@ def _scaled(
             value += signal.offset
     series = Series(source, message.name, signal.name, of.time_us, value, of.origin)
     if signal.floating:
-        keep, reason = np.isfinite(value), (tally.skipped, "not_available")
+        keep, counter, key = np.isfinite(value), tally.skipped, "not_available"
     elif (limit := _largest_exact_raw(signal)) < 2**signal.length:
         keep = (raw <= limit) & (raw >= -limit)
-        reason = tally.too_wide, f"{message.name}.{signal.name}"
+        counter, key = tally.too_wide, f"{message.name}.{signal.name}"
     else:
         return series
     if keep.all():
         return series
-    counter, key = reason
     counter[key] += len(keep) - int(keep.sum())
     return series.take(keep)
 

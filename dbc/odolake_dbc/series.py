@@ -1,7 +1,7 @@
 """What decoding gives: a run of values for each signal, and a tally of what gave none."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -44,6 +44,10 @@ class Tally:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason, such as "short_frame"
     too_wide: Counter[str] = field(default_factory=Counter)  # values by MESSAGE.SIGNAL
 
+    def skip(self, reason: str, count: int | np.integer[Any]) -> None:
+        if count:
+            self.skipped[reason] += int(count)
+
     def add(self, other: "Tally") -> None:
         self.frames += other.frames
         self.unknown += other.unknown
@@ -65,6 +69,24 @@ def groups(keys: NDArray[Any]) -> tuple[NDArray[np.intp], list[slice]]:
     return order, list(map(slice, edges, edges[1:]))
 
 
+def one_for_each_name(series: Iterable[Series]) -> list[Series]:
+    """Joins series of one name, which a DBC gives if it uses a message's name for two ids."""
+    named: dict[tuple[str, str, str], list[Series]] = {}
+    for each in series:
+        named.setdefault((each.source, each.message, each.signal), []).append(each)
+    return [parts[0] if len(parts) == 1 else _joined(parts) for parts in named.values()]
+
+
+def _joined(parts: list[Series]) -> Series:
+    joined = replace(
+        parts[0],
+        time_us=np.concatenate([part.time_us for part in parts]),
+        value=np.concatenate([part.value for part in parts]),
+        origin=np.concatenate([part.origin for part in parts]),
+    )
+    return joined.take(np.lexsort((joined.time_us, joined.origin)))
+
+
 def series_of_samples(samples: Samples, origin: Origin | None = None) -> Iterator[Series]:
     """NaN and infinity are not values, and are left out."""
     origin = np.zeros(len(samples), np.int32) if origin is None else origin
@@ -74,4 +96,5 @@ def series_of_samples(samples: Samples, origin: Origin | None = None) -> Iterato
         name = samples.names[samples.name[rows[0]]]
         rows = rows[np.isfinite(samples.value[rows])]
         if len(rows):
-            yield Series(*name, samples.time_us[rows], samples.value[rows], origin[rows])
+            time_us, value = samples.time_us[rows], samples.value[rows]
+            yield Series(name.source, name.message, name.signal, time_us, value, origin[rows])

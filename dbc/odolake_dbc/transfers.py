@@ -1,6 +1,7 @@
 """Payloads that span frames. ISO-TP and J1939 both send an announcement, then numbered frames of
 seven bytes, so one reassembler serves both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from odolake_wire.frames import CONTEXT, FD, Frames, Rows
 
 Index = NDArray[np.intp]
 FRAME_BYTES = 7  # of payload, after the byte that numbers the frame
+_SLACK_FRAMES = 8  # room after a buffer's last payload, which spares `matrix` a copy of it all
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +34,39 @@ class Transfers:
         zero = np.zeros(1, np.intp)
         return cls(zero, zero, zero + len(payload), np.frombuffer(payload + b"\0", np.uint8))
 
+    @classmethod
+    def of_frames(cls, frames: Frames, rows: Index) -> Self:
+        """Each frame as a payload of its own."""
+        start = np.arange(len(rows)) * frames.data.shape[1]
+        data = frames.data.take(rows, axis=0)
+        return cls(rows, start, frames.length[rows].astype(np.intp), data.ravel())
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        shifts = np.cumsum([0] + [len(part.buffer) for part in parts[:-1]])
+        merged = cls(
+            np.concatenate([part.row for part in parts]),
+            np.concatenate([part.start + at for part, at in zip(parts, shifts, strict=True)]),
+            np.concatenate([part.length for part in parts]),
+            np.concatenate([part.buffer for part in parts]),
+        )
+        return merged.take(merged.row.argsort(kind="stable"))
+
     def take(self, rows: Rows) -> Self:
         return replace(self, row=self.row[rows], start=self.start[rows], length=self.length[rows])
 
-    def byte(self, offset: int | Index) -> Index:
+    def byte(self, offset: int) -> Index:
         """That byte of each payload, or -1 past its end."""
         found = self.buffer.take(self.start + offset, mode="clip").astype(np.intp)
         return np.where(offset < self.length, found, -1)
 
     def matrix(self, width: int) -> NDArray[np.uint8]:
         """The first `width` bytes of each payload; those past its end are not its own."""
-        if len(self) and self.start.max() + width <= len(self.buffer):
-            return sliding_window_view(self.buffer, width)[self.start]
-        return self.buffer.take(self.start[:, None] + np.arange(width), mode="clip")
+        missing = int(self.start.max(initial=0)) + width - len(self.buffer)
+        buffer = np.pad(self.buffer, (0, missing)) if missing > 0 else self.buffer
+        return np.ascontiguousarray(sliding_window_view(buffer, width)[self.start])
 
     def records(self, offset: int, size: int) -> tuple[Index, NDArray[np.uint8]]:
         """The records of `size` bytes that follow `offset`, and the payload that each is in."""
@@ -105,14 +127,20 @@ def reassemble(
     cut = np.append(np.diff(origin[rows]) != 0, True)[last]
     is_open = len(first) and not whole[-1] and last[-1] == len(rows) - 1
     done = first[whole]
+    buffer = np.zeros((len(rows) + _SLACK_FRAMES, FRAME_BYTES), np.uint8)
+    buffer[: len(rows)] = data[:, 1:]
     transfers = Transfers(
         row=rows[last[whole]],
         start=FRAME_BYTES * (done + 1) - held[done],
         length=size[done].astype(np.intp),
-        buffer=data[:, 1:].ravel(),
+        buffer=buffer.ravel(),
     )
     open_rows = rows[first[-1] :] if is_open else rows[:0]
     return Reassembled(transfers, rows[done], open_rows, int((~whole & ~cut).sum()))
+
+
+def without_context(frames: Frames, rows: Index) -> Index:
+    return np.asarray(rows[frames.flags[rows] & CONTEXT == 0])
 
 
 def classic(frames: Frames, rows: Index) -> NDArray[np.bool_]:

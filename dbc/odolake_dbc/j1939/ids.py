@@ -6,6 +6,7 @@ from odolake_wire.frames import EXTENDED
 
 ANY_SENDER = 0xFE  # the null address sends no data, so DBCs write it to mean any
 DM1 = 0xFECA
+STANDARD_BROADCASTS = range(0xF000, 0xFF00)  # PGNs; all of FMS is among them
 TRANSPORT_CONTROL = 0xEC00
 TRANSPORT_DATA = 0xEB00
 _BROADCAST = 0xF000  # from here on a PGN's low byte is its own, and below it names the receiver

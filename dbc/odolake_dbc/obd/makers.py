@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from odolake_dbc import isotp
 from odolake_dbc.layout import Database, Message, Signal
 from odolake_dbc.obd.ids import is_reply, request_id
+from odolake_dbc.obd.replies import VEHICLE_INFORMATION
 
 READ_BY_LOCAL_ID, READ_BY_ID = 0x61, 0x62  # the replies to services 21 and 22
 VIN_IDS = (0xF190, 0xF802)
@@ -25,10 +26,14 @@ class Described:
     message: Message
     services: frozenset[int] | None  # first bytes of the replies that it is for; None if all
 
+    def covers(self, service: int) -> bool:
+        """Service 09 names the vehicle, and no DBC brings it out."""
+        return service != VEHICLE_INFORMATION and (not self.services or service in self.services)
+
 
 def described(message: Message) -> Described | None:
     """None if `message` is an ordinary frame and does not travel by ISO-TP."""
-    if message.j1939 or not isotp.may_carry(message.can_id):
+    if not isotp.may_carry(message.can_id):
         return None
     service = _service_signal(message)
     if service is None:
