@@ -1,0 +1,153 @@
+"""Runs one query in a DuckDB of its own, which can reach nothing but the tenant's tables."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from odolake_collector.home import Home
+from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.table import Table, TableSpec
+from odolake_collector.query.files import PROTOCOL, SnapshotFiles, SweptError
+from odolake_collector.query.pruning import Scan, find_scans
+from odolake_wire.errors import OdolakeError
+
+_BATCH_ROWS = 65_536
+_ATTEMPTS = 5
+_S3_THREADS = 16  # they wait for replies more than they work
+
+
+class QueryError(OdolakeError):
+    """The SQL is wrong, or asks for something that a query may not do."""
+
+
+def table_specs() -> list[TableSpec]:
+    specs = [SIGNALS]
+    with contextlib.suppress(ModuleNotFoundError):
+        from odolake_collector.aggregate.tables import DERIVED
+
+        specs += DERIVED.values() if isinstance(DERIVED, dict) else DERIVED
+    with contextlib.suppress(ModuleNotFoundError):
+        from odolake_collector.lake.catalog import CATALOG
+
+        specs += CATALOG.values() if isinstance(CATALOG, dict) else CATALOG
+    return specs
+
+
+def query(home: Home, tenant: str, sql: str) -> Any:
+    """The answer as a pyarrow RecordBatchReader, which computes batches as they are read."""
+    found = home.vault.tenant(tenant)
+    tables = {spec.name: home.table(found, spec) for spec in table_specs()}
+    for _ in range(_ATTEMPTS - 1):
+        with contextlib.suppress(SweptError):
+            return _started(tables, sql)
+    return _started(tables, sql)
+
+
+def _started(tables: dict[str, Table], sql: str) -> Any:
+    answer = _answer(tables, sql)
+    return pa.RecordBatchReader.from_batches(next(answer), answer)
+
+
+def _answer(tables: dict[str, Table], sql: str) -> Iterator[Any]:
+    """Yields the schema once the first batch is ready, and then the batches."""
+    files = SnapshotFiles()
+    with (
+        tempfile.TemporaryDirectory(prefix="odolake-sql-") as spill,
+        contextlib.closing(_connect(files, spill)) as connection,
+        _explained(files, tables),
+    ):
+        sql = _one_query(connection, sql)
+        connection.execute("BEGIN")  # so that planning and running agree on now()
+        _attach(connection, files, tables, sql)
+        connection.execute("SET lock_configuration = true")
+        with connection.sql(sql).to_arrow_reader(_BATCH_ROWS) as reader:
+            first = next(reader, None)
+            yield reader.schema
+            if first is not None:
+                yield first
+                yield from reader
+
+
+def _connect(files: SnapshotFiles, spill: str) -> Any:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_persistent_secrets": False,
+            "enable_external_file_cache": False,  # it would keep all that a long scan has read
+            "temp_directory": spill,
+        }
+    )
+    connection.register_filesystem(files)
+    connection.execute(
+        "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false;"
+        " SET python_enable_replacements = false;"
+        f" SET allowed_directories = ['{PROTOCOL}://']; SET enable_external_access = false"
+    )
+    return connection
+
+
+def _one_query(connection: Any, sql: str) -> str:
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1:
+        raise QueryError(f"give one query, not {len(statements)}")
+    text: str = statements[0].query
+    if statements[0].type != duckdb.StatementType.SELECT:
+        try:  # a PIVOT has a type of its own, but only a query can stand in brackets
+            connection.extract_statements(f"FROM ({text.rstrip().rstrip(';')}\n)")
+        except duckdb.ParserException:
+            raise QueryError("a query can only read; start it with SELECT, FROM or WITH") from None
+    return text
+
+
+def _attach(connection: Any, files: SnapshotFiles, tables: dict[str, Table], sql: str) -> None:
+    """Every table starts empty. Those that the query scans become views of the files it needs."""
+    for name, table in tables.items():
+        # As a bare stream, because DuckDB reads pyarrow's own objects by way of pandas.
+        nothing = pa.RecordBatchReader.from_batches(table.spec.schema, [])
+        connection.from_arrow(nothing.__arrow_c_stream__()).create(name)
+    scans = find_scans(connection, sql)
+    if scans is None:
+        scans = [Scan(word, {}) for word in set(re.findall(r"\w+", sql.lower()))]
+    for name, table in tables.items():
+        own = [scan for scan in scans if scan.table == name]
+        if not own or not (snapshot := table.find_snapshot()):
+            continue
+        needed = [f for f in snapshot.files() if any(scan.needs(table.spec, f) for scan in own)]
+        if not needed:
+            continue
+        if "://" in table.store.url:
+            connection.execute(f"SET threads = {max(_S3_THREADS, os.cpu_count() or 1)}")
+        needed.sort(key=lambda file: file.first_us or 0)
+        connection.execute(_view(table.spec, files.add(table, needed)))
+
+
+def _view(spec: TableSpec, urls: list[str]) -> str:
+    columns = ", ".join(f'"{column}"' for column in spec.schema.names)
+    listed = ", ".join("'" + url.replace("'", "''") + "'" for url in urls)
+    dated = "hive_types = {'date': DATE}" if spec.partitions else "hive_partitioning = false"
+    return (
+        f'DROP TABLE "{spec.name}";'
+        f' CREATE VIEW "{spec.name}" AS SELECT {columns} FROM read_parquet([{listed}], {dated})'
+    )
+
+
+@contextlib.contextmanager
+def _explained(files: SnapshotFiles, tables: dict[str, Table]) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, OSError) as error:  # the last two, once it streams
+        if files.failure:
+            raise files.failure from error
+        message = str(error).strip()
+        if message.startswith("Permission Error"):
+            message = f"a query can read only its tenant's tables: {', '.join(tables)}"
+        elif missing := re.match(r"Catalog Error: Table with name (.*) does not exist", message):
+            message = f"there is no table {missing[1]}; the tables are {', '.join(tables)}"
+        raise QueryError(message) from error
