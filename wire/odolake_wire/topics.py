@@ -31,8 +31,9 @@ def down_topic(address: Address) -> str:
     return f"odolake/down/{address}"
 
 
-def shard_filter(shard: int) -> str:
-    return f"odolake/up/{shard}/+"
+def shard_filter(shard: int | None) -> str:
+    """For one shard, or for all."""
+    return f"odolake/up/{'+' if shard is None else shard}/+"
 
 
 def parse_up_topic(topic: str) -> tuple[Address, int]:

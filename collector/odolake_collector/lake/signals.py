@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from odolake_collector.lake.table import DAY_US, TIME, TableSpec
 from odolake_dbc.series import Series
 
+TEXT_COLUMNS = ["vehicle", "source", "message", "signal", "stream"]
 PARQUET = {
     # Measured to more than halve the writer's time, which is most of the cost of ingest.
-    "use_dictionary": ["vehicle", "source", "message", "signal", "stream"],
+    "use_dictionary": TEXT_COLUMNS,
     "column_encoding": {"time": "DELTA_BINARY_PACKED"},
     "write_statistics": ["vehicle", "signal"],
     "write_batch_size": 1 << 16,
@@ -22,8 +23,7 @@ PARQUET = {
     "store_schema": False,  # so that readers see plain strings, not our dictionaries
 }
 
-_TEXT = ("vehicle", "source", "message", "signal")
-_COLUMNS = [(name, pa.string()) for name in _TEXT]
+_COLUMNS = [(name, pa.string()) for name in ("vehicle", "source", "message", "signal")]
 _COLUMNS += [("time", TIME), ("value", pa.float64()), ("stream", pa.string())]
 SIGNALS = TableSpec(
     "signals",
@@ -78,8 +78,7 @@ def _joined(parts: list[NDArray[Any]], dtype: Any) -> NDArray[Any]:
 
 def _coded(texts: Sequence[str]) -> tuple[NDArray[Any], list[str]]:
     code_of = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-    dtype = np.min_scalar_type(-len(code_of) - 1)
-    return np.array([code_of[text] for text in texts], dtype), list(code_of)
+    return np.array([code_of[text] for text in texts], np.int32), list(code_of)
 
 
 def _dictionary(codes: NDArray[Any], texts: list[str]) -> Any:

@@ -87,20 +87,29 @@ class Table:
 
     def upload(self, rows: Any, date: dt.date | None = None, **parquet: Any) -> DataFile:
         """Stores an Arrow table as a file that no reader sees until it is committed."""
-        if "date" in rows.column_names:
-            rows = rows.drop_columns("date")
-        sink = pa.BufferOutputStream()
+        return self.upload_parts([rows], date, **parquet)
+
+    def upload_parts(self, parts: Iterable[Any], date: dt.date | None, **parquet: Any) -> DataFile:
+        """The same for one or more tables, each of which starts a row group."""
         options = {"compression": "zstd", "store_schema": False, **self.spec.parquet, **parquet}
-        pq.write_table(rows, sink, **options)
+        group_rows = options.pop("row_group_size", None)
+        sink, writer, count = pa.BufferOutputStream(), None, 0
+        bounds: list[int] = []
+        for part in parts:
+            rows = part.drop_columns("date") if "date" in part.column_names else part
+            writer = writer or pq.ParquetWriter(sink, rows.schema, **options)
+            writer.write_table(rows, group_rows)
+            count += rows.num_rows
+            for chunk in rows[self.spec.time_column].chunks if self.spec.time_column else ():
+                if len(times := chunk.view(pa.int64()).to_numpy()):
+                    bounds += int(times.min()) // 1000 * 1000, -(-int(times.max()) // 1000) * 1000
+        assert writer, "a file needs at least one part"
+        writer.close()
         content = sink.getvalue()
         path = f"{f'date={date}/' if date else ''}{secrets.token_hex(12)}.parquet"
         self.store.put(path, memoryview(content))
-        if not (self.spec.time_column and rows.num_rows):
-            return DataFile(path, content.size, rows.num_rows, date)
-        times = [chunk.view(pa.int64()).to_numpy() for chunk in rows[self.spec.time_column].chunks]
-        first_us = min(int(part.min()) for part in times if len(part)) // 1000 * 1000
-        last_us = -(-max(int(part.max()) for part in times if len(part)) // 1000) * 1000
-        return DataFile(path, content.size, rows.num_rows, date, first_us, last_us)
+        first_us, last_us = min(bounds, default=None), max(bounds, default=None)
+        return DataFile(path, content.size, count, date, first_us, last_us)
 
     def open(self, file: DataFile, **options: Any) -> Any:
         """The file as a pyarrow ParquetFile. FileNotFoundError means that the snapshot is old."""

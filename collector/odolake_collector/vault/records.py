@@ -1,7 +1,9 @@
 """What the vault knows of tenants, devices and vehicles. Stored as JSON."""
 
+import datetime
 import hmac
 import secrets
+from collections.abc import Hashable
 from typing import Self
 
 import msgspec
@@ -24,6 +26,7 @@ class Tenant(Record, frozen=True):
     timezone: str = "UTC"
     lake: str | None = None  # a place of its own, in place of LAKE/NAME
     archive_days: int = 30
+    frozen_before: datetime.date | None = None  # retention has deleted the signals of earlier days
     format: int = FORMAT
 
     @property
@@ -71,6 +74,14 @@ class NamedSignal(Record, frozen=True):
     unit: str = ""
 
 
+class Tombstone(Record, frozen=True):
+    """Data of this period was erased, and is dropped whenever it comes again."""
+
+    from_us: int
+    to_us: int  # exclusive
+    vin_hash: str | None = None  # if set, data that names another VIN is not meant
+
+
 class Device(Record, frozen=True):
     name: str
     shard: int
@@ -81,6 +92,12 @@ class Device(Record, frozen=True):
     given_roles: tuple[Role, ...] = ()  # what the user said
     roles: tuple[Role, ...] = ()  # those, the ones found and the built-in ones, best first
     revoked: bool = False
+    tombstones: tuple[Tombstone, ...] = ()
+
+    @property
+    def reading(self) -> Hashable:
+        """Equal for devices whose data is decoded and protected alike."""
+        return self.dbcs, self.named_signals, self.given_roles, self.roles
 
     def vehicle_at(self, time_us: int, vin: str | None) -> Vehicle | None:
         """By the data's time, never its arrival. None for a VIN that this owner has not shown."""

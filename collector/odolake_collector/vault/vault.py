@@ -76,7 +76,7 @@ class Vault:
         if device := self.find_device(tenant, name):
             return device
         raise OdolakeError(
-            f"tenant {tenant} has no device {name}; add it with `odolake device add {tenant} {name}`"
+            f"tenant {tenant} has no device {name}; run `odolake device add {tenant} {name}`"
         )
 
     def add_device(self, tenant: str, device: Device) -> None:

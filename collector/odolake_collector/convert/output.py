@@ -1,0 +1,121 @@
+"""Series to Parquet or CSV files: long, or wide with a file for each message."""
+
+import contextlib
+import pickle
+import re
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from odolake_collector.lake.signals import PARQUET, to_arrow
+from odolake_collector.lake.table import TIME
+from odolake_dbc.series import Series
+from odolake_wire.errors import OdolakeError
+
+Chunks = Iterable[list[Series]]
+_WIDE_PARQUET = {"compression": "zstd"}
+
+
+def write_long(chunks: Chunks, path: Path, csv: bool) -> None:
+    tables = (to_arrow(series) for series in chunks if series)
+    write_file(tables, to_arrow([]).schema, path, csv, PARQUET)
+
+
+def write_wide(chunks: Chunks, folder: Path, csv: bool) -> None:
+    """A message's columns are known only at the end, so its parts wait in a temporary file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    offsets: dict[str, list[int]] = {}
+    columns: dict[str, dict[str, Any]] = {}
+    with tempfile.TemporaryFile(dir=folder) as waiting:
+        for series in chunks:
+            groups: dict[tuple[str, str], list[Series]] = {}
+            for each in series:
+                groups.setdefault((each.message, each.source), []).append(each)
+            for (message, _), group in groups.items():
+                table = _side_by_side(group)
+                columns.setdefault(message, {}).update((f.name, f) for f in table.schema)
+                offsets.setdefault(message, []).append(waiting.tell())
+                pickle.dump(table, waiting, pickle.HIGHEST_PROTOCOL)
+
+        def parts(message: str, schema: Any) -> Iterator[Any]:
+            for offset in offsets[message]:
+                waiting.seek(offset)
+                both = [schema.empty_table(), pickle.load(waiting)]
+                yield pa.concat_tables(both, promote_options="default")
+
+        taken: set[str] = set()
+        for message, fields in columns.items():
+            name = re.sub(r"[^\w-]", "_", message)
+            while name.lower() in taken:  # some file systems ignore case
+                name += "_"
+            taken.add(name.lower())
+            schema = pa.schema(fields.values())
+            path = folder / f"{name}.{'csv' if csv else 'parquet'}"
+            write_file(parts(message, schema), schema, path, csv, _WIDE_PARQUET)
+
+
+def write_file(tables: Iterable[Any], schema: Any, path: Path, csv: bool, parquet: Any) -> None:
+    with whole_or_absent(path) as draft:
+        if csv:
+            from odolake_collector.query.formats import csv_chunks
+
+            batches = (batch for table in tables for batch in table.to_batches())
+            with draft.open("wb") as file:
+                file.writelines(csv_chunks(pa.RecordBatchReader.from_batches(schema, batches)))
+            return
+        # The writer releases the GIL, so the next table is decoded while this one is written.
+        with pq.ParquetWriter(draft, schema, **parquet) as writer, ThreadPoolExecutor(1) as thread:
+            writing: Future[None] = thread.submit(lambda: None)
+            for table in tables:
+                writing.result()
+                writing = thread.submit(writer.write_table, table)
+            writing.result()
+
+
+@contextlib.contextmanager
+def whole_or_absent(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        raise OdolakeError(f"{path} is a folder; name a file")
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _side_by_side(group: Sequence[Series]) -> Any:
+    """A row for each frame. A signal that a frame does not hold is null."""
+    time_us = group[0].time_us
+    values = [pa.array(each.value) for each in group]
+    if any(each.time_us is not time_us for each in group):
+        keys = [_frame_keys(each.time_us) for each in group]
+        rows = np.unique(np.concatenate(keys))
+        time_us = rows.real.astype(np.int64)
+        for index, key in enumerate(keys):
+            position = np.full(len(rows), -1)
+            position[rows.searchsorted(key)] = np.arange(len(key))
+            values[index] = values[index].take(pa.array(position, mask=position < 0))
+    names = [f"{s.signal}_" if s.signal in ("source", "time") else s.signal for s in group]
+    leading = [pa.repeat(group[0].source, len(time_us)), pa.array(time_us, TIME)]
+    return pa.table(leading + values, ["source", "time", *names])
+
+
+def _frame_keys(time_us: NDArray[np.int64]) -> NDArray[np.complex128]:
+    """The time, and which of the frames of that very time it is."""
+    order = time_us.argsort(kind="stable")
+    repeat = np.empty(len(order))
+    repeat[order] = np.arange(len(order)) - time_us[order].searchsorted(time_us[order])
+    return time_us + 1j * repeat

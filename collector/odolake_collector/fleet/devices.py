@@ -1,0 +1,104 @@
+"""Adding a device, or changing how its data is read."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from odolake_collector.fleet.announce import announce
+from odolake_collector.home import Home
+from odolake_collector.lake.catalog import CATALOG, Row, catalog_rows, update_catalog
+from odolake_collector.meanings import as_databases, described, parse_roles, with_roles
+from odolake_collector.protect import guard_of
+from odolake_collector.vault import DbcUse, Device, NamedSignal, Tenant, Vehicle
+from odolake_dbc.dbc_file import DbcFile
+from odolake_dbc.layout import BusDatabase, Message, Signal
+from odolake_dbc.shipped import shipped_databases
+from odolake_wire import names
+from odolake_wire.seal import KEY_BYTES
+from odolake_wire.topics import SHARDS
+
+_OUR_SAMPLES = [
+    *(
+        NamedSignal(source=names.GNSS_SOURCE, message=names.GNSS, signal=signal, unit=unit)
+        for signal, unit in names.GNSS_UNITS.items()
+    ),
+    NamedSignal(source="", message=names.DERIVED, signal=names.SPEED, unit="km/h"),
+]
+
+
+def set_device(
+    home: Home, tenant: Tenant, name: str, dbcs: Sequence[DbcFile] = (), roles: Sequence[str] = ()
+) -> Device:
+    """Adds the device. One that exists keeps its key and pseudonym: the DBCs, if any are given,
+    replace its own, and the roles join its own."""
+    vault = home.vault
+    existing = vault.find_device(tenant.name, name)
+    uses = tuple(
+        DbcUse(name=dbc.path.name, digest=vault.add_dbc(tenant.name, dbc.content), bus=dbc.bus)
+        for dbc in dbcs
+    )
+
+    def changed(device: Device) -> Device:
+        device = msgspec.structs.replace(device, dbcs=uses or device.dbcs)
+        known = described(vault, tenant.name, device)
+        given = parse_roles(roles, known and known + _built_in())
+        said = {(role.message, role.signal) for role in given}
+        earlier = (role for role in device.given_roles if (role.message, role.signal) not in said)
+        device = msgspec.structs.replace(device, given_roles=(*given, *earlier))
+        return with_roles(vault, tenant.name, device)
+
+    if existing is None:
+        shard = int(tenant.hash("shard", name), 16) % SHARDS
+        keys = {1: secrets.token_bytes(KEY_BYTES)}
+        device = changed(Device(name=name, shard=shard, keys=keys, vehicles=(Vehicle.new(),)))
+        vault.add_device(tenant.name, device)
+        list_in_catalog(home, tenant, device)
+    else:
+        device = vault.update_device(tenant.name, name, changed)
+        if device.reading != existing.reading:
+            announce(home, tenant, [device.shard])
+            rebuild_catalog(home, tenant)
+    return device
+
+
+def changed_scalings(home: Home, tenant: Tenant, name: str, dbcs: Sequence[DbcFile]) -> list[str]:
+    """Signals whose values would mean something else under the new DBCs."""
+    device = home.vault.find_device(tenant.name, name)
+    old = described(home.vault, tenant.name, device) if device else []
+    before = {(m.name, s.name): _scaling(s) for m, s in signals_of(old)}
+    after = {(m.name, s.name): _scaling(s) for m, s in signals_of([d.for_bus for d in dbcs])}
+    return [
+        f"{message}.{signal}: {before[message, signal]} becomes {scaling}"
+        for (message, signal), scaling in after.items()
+        if before.get((message, signal), scaling) != scaling
+    ]
+
+
+def list_in_catalog(home: Home, tenant: Tenant, device: Device) -> None:
+    update_catalog(home.table(tenant, CATALOG), _catalog_of(home, tenant, device))
+
+
+def rebuild_catalog(home: Home, tenant: Tenant) -> None:
+    kinds = {device.reading: device for device in home.vault.devices(tenant.name)}
+    rows = [row for device in kinds.values() for row in _catalog_of(home, tenant, device)]
+    update_catalog(home.table(tenant, CATALOG), rows, replace=True)
+
+
+def signals_of(databases: Sequence[BusDatabase]) -> Iterator[tuple[Message, Signal]]:
+    for each in databases:
+        yield from ((m, signal) for m in each.database.messages for signal in m.signals)
+
+
+def _built_in() -> list[BusDatabase]:
+    return [BusDatabase(None, each) for each in shipped_databases()] + as_databases(_OUR_SAMPLES)
+
+
+def _catalog_of(home: Home, tenant: Tenant, device: Device) -> list[Row]:
+    guard = guard_of(home.vault, tenant, device)
+    signals = signals_of(_built_in() + described(home.vault, tenant.name, device))
+    return catalog_rows(((m, s) for m, s in signals if guard.stores(m.name, s.name)), device.roles)
+
+
+def _scaling(signal: Signal) -> str:
+    return f"raw * {signal.scale:.12g} + {signal.offset:.12g} {signal.unit}".strip()

@@ -1,0 +1,74 @@
+"""Adding a tenant, and saying what its policy means."""
+
+import secrets
+
+from odolake_collector.home import Home
+from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.vault import Tenant
+from odolake_dbc.logs.times import zone_of
+from odolake_wire.agent_config import Location
+from odolake_wire.errors import OdolakeError
+
+_POSITION = {
+    "coarse": (
+        "each position as the centre of its H3 resolution 8 cell (about 0.7 km²)",
+        "exact positions, heading and altitude",
+    ),
+    "exact": ("exact positions, heading and altitude", None),
+    "none": (None, "every position, heading and altitude; the agent does not send them"),
+}
+
+
+def add_tenant(
+    home: Home,
+    name: str,
+    location: Location = "coarse",
+    timezone: str = "UTC",
+    lake: str | None = None,
+) -> Tenant:
+    """Adding a tenant again with the same settings changes nothing."""
+    zone_of(timezone)
+    lake = lake and home.resolve(lake)
+    if existing := home.vault.find_tenant(name):
+        if (existing.location, existing.timezone, existing.lake) != (location, timezone, lake):
+            raise OdolakeError(
+                f"tenant {name} exists with other settings; change them with `odolake tenant set`"
+            )
+        return existing
+    secret = secrets.token_bytes(32)
+    tenant = Tenant(name=name, secret=secret, location=location, timezone=timezone, lake=lake)
+    _check_place(home, tenant)
+    home.table(tenant, SIGNALS).snapshot()
+    home.vault.add_tenant(tenant)
+    return tenant
+
+
+def describe_policy(tenant: Tenant) -> list[str]:
+    kept, discarded = _POSITION[tenant.location]
+    keeps = ["decoded values and their times, under a random pseudonym for each vehicle", kept]
+    discards = ["device names, VINs and other signals that identify", discarded]
+    archive = (
+        f"raw batches, encrypted, with exact positions, for {tenant.archive_days} days"
+        if tenant.archives
+        else "nothing"
+    )
+    return [
+        f"The lake keeps:     {'; '.join(filter(None, keeps))}.",
+        f"It never holds:     {'; '.join(filter(None, discards))}.",
+        f"The archive keeps:  {archive}.",
+    ]
+
+
+def _check_place(home: Home, tenant: Tenant) -> None:
+    ours = f"{home.lake(tenant).url}/"
+    home.check_apart_from_vault(ours)
+    for other in home.vault.tenants():
+        theirs = f"{home.lake(other).url}/"
+        if ours.startswith(theirs) or theirs.startswith(ours):
+            raise OdolakeError(f"{ours} overlaps the lake of tenant {other.name}; choose another")
+    snapshot = home.table(tenant, SIGNALS).find_snapshot()
+    if snapshot and snapshot.files():
+        raise OdolakeError(
+            f"{ours} holds data, but this vault does not know its tenant; restore the vault that"
+            " goes with it, or choose another name"
+        )

@@ -1,0 +1,163 @@
+"""One file into the lake, in one commit: all of its rows or none, and never twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from odolake_collector.home import Home
+from odolake_collector.importers.exports import ReadOptions
+from odolake_collector.importers.recording import Recording, stream_of
+from odolake_collector.ingest.directory import Directory
+from odolake_collector.ingest.reading import Readings
+from odolake_collector.ingest.rows import RowWriter
+from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
+from odolake_collector.lake.retry import retrying
+from odolake_collector.lake.rewrite import Removal, Staging, StaleError, is_among, overlapping
+from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.table import DataFile
+from odolake_collector.meanings import with_roles
+from odolake_collector.vault import Device, NamedSignal, Tenant
+from odolake_dbc.series import Tally
+from odolake_wire.batch import EARLIEST_US, LATEST_US
+from odolake_wire.errors import OdolakeError
+from odolake_wire.messages import MAX_SEQUENCE
+
+_MOST_NAMED_SIGNALS = 20_000  # of one device
+
+
+@dataclass
+class Imported:
+    format: str = ""
+    unchanged: bool = False  # the lake had these very rows already
+    replaced: bool = False
+    samples: int = 0  # read as decoded values; frames are in the tally
+    dropped: int = 0  # frames and samples of a period that was erased or is past retention
+    values: int = 0
+    first_us: int = LATEST_US
+    last_us: int = 0
+    tally: Tally = field(default_factory=Tally)
+    notes: list[str] = field(default_factory=list)
+
+
+class Importer:
+    def __init__(self, home: Home, tenant: Tenant) -> None:
+        self._home, self._table = home, home.table(tenant, SIGNALS)
+        self._directory = Directory(home.vault, tenant)
+        self._readings = Readings(home.vault)
+        self._version = version("odolake")
+        self.learnt: set[str] = set()  # devices that showed signals that the catalog lacks
+
+    def store(
+        self,
+        name: str,
+        path: Path,
+        options: ReadOptions,
+        on_progress: Callable[[float], None] = lambda share: None,
+    ) -> Imported:
+        stream = stream_of(path, options)
+        while True:
+            try:
+                return self._store(name, path, stream, options, on_progress)
+            except StaleError:
+                continue
+
+    def _store(
+        self,
+        name: str,
+        path: Path,
+        stream: bytes,
+        options: ReadOptions,
+        on_progress: Callable[[float], None],
+    ) -> Imported:
+        directory = self._directory
+        device = self._home.vault.device(directory.tenant.name, name)
+        key = StreamKey.of(directory.tenant, device, stream)
+        before = retrying(lambda: Ledger(self._table.snapshot(), [key.shard]))
+        epoch = before.shards[key.shard].epoch
+        directory.follow({key.shard: epoch})
+        directory.look_up(name)
+        recipe = self._recipe(directory.devices[name], options)
+        if before.stream(key).recipe == recipe:
+            return Imported(unchanged=True)
+        staging = Staging(before.snapshot)
+        result, files = self._upload(name, key, Recording(path, options), on_progress)
+        removal = Removal(self._table, ["stream"], lambda r: is_among(r["stream"], [key.stream]))
+
+        def stored() -> bool:
+            ledger = Ledger(self._table.snapshot(), [key.shard])
+            old = ledger.stream(key)
+            if old.recipe == recipe:
+                self._table.log.sync(before.snapshot.version, ledger.snapshot.version)
+                return True
+            staging.check(ledger.snapshot)
+            if ledger.shards[key.shard].epoch != epoch:
+                raise StaleError
+            earlier = ledger.snapshot.files() if old.edges else []
+            add, remove = removal.apply(overlapping(earlier, old.first_us, old.last_us))
+            result.replaced = bool(remove)
+            # It claims every sequence, so that a replay of the same file adds nothing.
+            span = result.first_us, result.last_us
+            ledger.record(key, Stream((0, MAX_SEQUENCE), *span, 0, old.revision + 1, recipe))
+            ledger.commit([*files, *add], remove)
+            return False
+
+        while not retrying(stored):
+            pass
+        return result
+
+    def _upload(
+        self, name: str, key: StreamKey, recording: Recording, on_progress: Callable[[float], None]
+    ) -> tuple[Imported, list[DataFile]]:
+        writer = RowWriter(self._table, self._directory.tenant, self._readings)
+        result = Imported(recording.format, tally=writer.tally)
+        for batch, named in recording.batches():
+            first_us, last_us = batch.span_us()
+            if first_us < EARLIEST_US or last_us > LATEST_US:
+                raise OdolakeError("it has times outside 1990 to 2100; date it with --start")
+            result.first_us = min(result.first_us, first_us)
+            result.last_us = max(result.last_us, last_us)
+            result.samples += len(batch.samples)
+            self._learn(name, named)
+            pieces = self._directory.pieces(name, batch, key.stream)
+            result.dropped += len(batch) - sum(len(piece.batch) for piece in pieces)
+            for piece in pieces:
+                writer.add(piece)
+            on_progress(recording.progress())
+        files = writer.finish()
+        result.values = sum(file.rows for file in files)
+        result.tally.skipped.update(recording.skipped)
+        result.notes = recording.notes
+        return result, files
+
+    def _learn(self, name: str, named: list[NamedSignal]) -> None:
+        """Enters a file's signals in the vault, where they get their roles."""
+        if not set(named) <= set(self._directory.devices[name].named_signals):
+            tenant = self._directory.tenant.name
+            self._home.vault.update_device(tenant, name, partial(self._with_named, named))
+            self._directory.look_up(name)
+            self.learnt.add(name)
+
+    def _with_named(self, named: list[NamedSignal], device: Device) -> Device:
+        signals = {(s.source, s.message, s.signal): s for s in device.named_signals}
+        for each in named:
+            known = signals.setdefault((each.source, each.message, each.signal), each)
+            if known.unit != each.unit:
+                raise OdolakeError(
+                    f"its {each.signal} is in {each.unit or 'no unit'}, but this device's earlier"
+                    f" files have it in {known.unit or 'no unit'}; rename the column"
+                )
+        if len(signals) > _MOST_NAMED_SIGNALS:
+            raise OdolakeError(f"a device may have at most {_MOST_NAMED_SIGNALS:,} named signals")
+        device = msgspec.structs.replace(device, named_signals=tuple(signals.values()))
+        return with_roles(self._home.vault, self._directory.tenant.name, device)
+
+    def _recipe(self, device: Device, options: ReadOptions) -> str:
+        tenant = self._directory.tenant
+        dbcs = [(use.bus, use.digest) for use in device.dbcs]
+        times = options.start_us, options.zone, options.day_first, options.time_column
+        made_with = self._version, tenant.location, dbcs, device.given_roles, times
+        return tenant.hash("recipe", msgspec.msgpack.encode(made_with))

@@ -1,0 +1,108 @@
+"""The collector without its network: messages go in, and sealed answers come out."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from odolake_collector.home import Home
+from odolake_collector.ingest.committer import Committer, Outcome, Progress
+from odolake_collector.ingest.gate import Arrival, Gate, Sender
+from odolake_collector.ingest.inbox import Inbox
+from odolake_collector.ingest.status import Counts
+from odolake_wire.errors import OdolakeError, Reason
+from odolake_wire.messages import Acknowledgement, Receipt, Verdict
+from odolake_wire.seal import Kind
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 4  # tenants that commit at once
+_LONGEST_PAUSE_S = 15
+_RECEIPTS_A_MESSAGE = 2000
+
+
+class Collector:
+    def __init__(
+        self,
+        home: Home,
+        publish: Callable[[str, bytes], None],
+        on_commit: Callable[[str], None] = lambda tenant: None,
+    ) -> None:
+        self.counts = Counts()
+        self.gate = Gate(home.vault, self.counts, self._admit, publish)
+        self._home, self._on_commit = home, on_commit
+        self._inbox = Inbox()
+        self._committers: dict[str, Committer] = {}
+        self._failures: Counter[str] = Counter()
+        self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS)]
+
+    def start(self) -> None:
+        self.gate.refresh()
+        for worker in self._workers:
+            worker.start()
+
+    def stop(self) -> None:
+        """Commits and acknowledges what has been taken."""
+        self.gate.close()
+        self._inbox.close()
+        for worker in self._workers:
+            worker.join()
+
+    def _admit(self, arrival: Arrival) -> None:
+        if not self._inbox.put(arrival):
+            self._report(arrival.address.tenant, Progress([Outcome(arrival, Verdict.LATER)]))
+
+    def _work(self) -> None:
+        while turn := self._inbox.take():
+            tenant, arrivals = turn
+            try:
+                self._store(tenant, arrivals)
+                self._failures[tenant] = 0
+            except (OdolakeError, OSError, MemoryError) as error:
+                self._failures[tenant] += 1
+                log.error("%s: cannot store; the vehicles keep their data: %s", tenant, error)
+                self._acknowledge(Outcome(arrival, Verdict.LATER) for arrival in arrivals)
+            finally:
+                failures = min(self._failures[tenant], 10)
+                self._inbox.done(tenant, min(2**failures - 1, _LONGEST_PAUSE_S))
+
+    def _store(self, tenant: str, arrivals: Sequence[Arrival]) -> None:
+        if tenant not in self._committers:
+            self._committers[tenant] = Committer(self._home, self.gate.directories[tenant])
+        try:
+            self._committers[tenant].store(arrivals, partial(self._report, tenant))
+        except (OdolakeError, OSError, MemoryError):
+            raise
+        except Exception:
+            # A fault of ours that some batch sets off: find that batch, so that the rest pass.
+            if half := len(arrivals) // 2:
+                self._store(tenant, arrivals[:half])
+                self._store(tenant, arrivals[half:])
+            else:
+                log.exception("%s: a batch cannot be decoded; its vehicle sets it aside", tenant)
+                refused = Outcome(arrivals[0], Verdict.REFUSED, Reason.MALFORMED)
+                self._report(tenant, Progress([refused]))
+
+    def _report(self, tenant: str, progress: Progress) -> None:
+        self._acknowledge(progress.outcomes)
+        totals = Counter(f"batches_{each.verdict.name.lower()}" for each in progress.outcomes)
+        totals.update(frames=progress.tally.frames, values=progress.values)
+        self.counts.took(tenant, +totals, progress.tally)
+        for outcome in progress.outcomes:
+            if outcome.verdict == Verdict.REFUSED:
+                self.counts.refused(tenant, outcome.reason)
+        if progress.values:
+            self._on_commit(tenant)
+
+    def _acknowledge(self, outcomes: Iterable[Outcome]) -> None:
+        receipts: dict[Sender, list[Receipt]] = {}
+        for outcome in outcomes:
+            sent = outcome.arrival.delivery
+            receipts.setdefault(outcome.arrival.sender, []).append(
+                Receipt(sent.stream, sent.sequence, outcome.verdict, sent.attempt, outcome.reason)
+            )
+        for sender, all_of in receipts.items():
+            for start in range(0, len(all_of), _RECEIPTS_A_MESSAGE):
+                some = tuple(all_of[start : start + _RECEIPTS_A_MESSAGE])
+                self.gate.answer(sender, Kind.ACKNOWLEDGEMENT, Acknowledgement(some))

@@ -1,0 +1,145 @@
+"""Stores one tenant's batches exactly once.
+
+A batch is called stored for one reason only: a new snapshot's ledger holds it. So a commit that
+was lost, that raised and yet was stored, or that another collector beat, needs no case of its own.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from odolake_collector.archive import Archived, Section, store_bundle
+from odolake_collector.home import Home
+from odolake_collector.ingest.directory import Directory
+from odolake_collector.ingest.gate import Arrival
+from odolake_collector.ingest.pieces import Piece
+from odolake_collector.ingest.reading import Readings
+from odolake_collector.ingest.rows import RowWriter
+from odolake_collector.lake.ledger import Ledger, Stream
+from odolake_collector.lake.retry import retrying
+from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.table import DAY_US, Snapshot
+from odolake_collector.vault import Vehicle
+from odolake_dbc.series import Tally
+from odolake_wire.batch import EARLIEST_US, LATEST_US
+from odolake_wire.codec import pack, unpack
+from odolake_wire.errors import Reason, RefusedError
+from odolake_wire.messages import Verdict
+
+_COMMIT_ROWS = 10_000_000  # keeps the first acknowledgements of a backlog from waiting for all
+_REUSE_SNAPSHOT_S = 10  # an old one is safe, but its commit is more likely to be refused
+
+
+@dataclass(frozen=True)
+class Outcome:
+    arrival: Arrival
+    verdict: Verdict
+    reason: str = ""
+
+
+@dataclass
+class Progress:
+    outcomes: list[Outcome] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    values: int = 0
+
+
+class Committer:
+    def __init__(self, home: Home, directory: Directory) -> None:
+        self._home, self._directory = home, directory
+        self._table = home.table(directory.tenant, SIGNALS)
+        self._readings = Readings(home.vault)
+        self._snapshot: Snapshot | None = None
+        self._synced = -1
+
+    def store(self, arrivals: Sequence[Arrival], report: Callable[[Progress], None]) -> None:
+        """Reports each arrival's outcome once it is certain. Raises if the storage fails."""
+        waiting = {(arrival.key, arrival.delivery.sequence): arrival for arrival in arrivals}
+
+        def settle(progress: Progress) -> None:
+            for outcome in progress.outcomes:
+                del waiting[outcome.arrival.key, outcome.arrival.delivery.sequence]
+            report(progress)
+
+        def step() -> None:
+            ledger = self._ledger(list(waiting.values()))
+            stored = [a for (key, number), a in waiting.items() if number in ledger.stream(key)]
+            if stored:
+                self._table.log.sync(self._synced, ledger.snapshot.version)
+                self._synced = ledger.snapshot.version
+                settle(Progress([Outcome(arrival, Verdict.STORED) for arrival in stored]))
+            if waiting:
+                settle(self._commit(ledger, list(waiting.values())))
+            else:
+                self._snapshot = ledger.snapshot
+
+        while waiting:
+            retrying(step)
+
+    def _ledger(self, arrivals: Sequence[Arrival]) -> Ledger:
+        snapshot, self._snapshot = self._snapshot, None
+        if snapshot is None or not 0 <= time.time() - snapshot.taken_s < _REUSE_SNAPSHOT_S:
+            snapshot = self._table.snapshot()
+        ledger = Ledger(snapshot, {arrival.key.shard for arrival in arrivals})
+        self._directory.follow({number: shard.epoch for number, shard in ledger.shards.items()})
+        ledger.recall(arrival.key for arrival in arrivals)
+        return ledger
+
+    def _commit(self, ledger: Ledger, arrivals: Sequence[Arrival]) -> Progress:
+        tenant = self._directory.tenant
+        writer = RowWriter(self._table, tenant, self._readings)
+        progress, rows = Progress(tally=writer.tally), 0
+        raw: dict[Vehicle, list[Archived]] = {}
+        for arrival in arrivals:
+            if rows >= _COMMIT_ROWS:
+                break
+            try:
+                pieces, whole = self._open(arrival)
+            except RefusedError as refusal:
+                progress.outcomes.append(Outcome(arrival, Verdict.REFUSED, refusal.reason))
+                continue
+            if not pieces:
+                progress.outcomes.append(Outcome(arrival, Verdict.DROPPED))
+                continue
+            sequence = arrival.delivery.sequence
+            span = pieces[0].first_us, pieces[-1].last_us
+            ledger.record(arrival.key, Stream((sequence, sequence + 1), *span))
+            for piece in pieces:
+                rows += len(piece.batch)
+                writer.add(piece)
+                raw.setdefault(piece.vehicle, []).append(_archived(arrival, piece, whole))
+        if raw:
+            if tenant.archives:
+                sections = [Section.of(vehicle, batches) for vehicle, batches in raw.items()]
+                store_bundle(self._home.archive(tenant), sections)
+            files = writer.finish()
+            ledger.commit(files)
+            progress.values = sum(file.rows for file in files)
+        return progress
+
+    def _open(self, arrival: Arrival) -> tuple[list[Piece], bool]:
+        """The pieces, and whether they are the batch as it came."""
+        delivery, name = arrival.delivery, arrival.address.device
+        if name not in self._directory.devices:
+            raise RefusedError(Reason.UNKNOWN_DEVICE)  # removed since it passed the gate
+        batch = unpack(delivery.packed).shifted(delivery.offset_us)
+        if len(batch):
+            first_us, last_us = batch.span_us()
+            if first_us < EARLIEST_US or last_us > min(LATEST_US, first_us + DAY_US):
+                raise RefusedError(Reason.IMPOSSIBLE_TIME)
+        pieces = self._directory.pieces(name, batch, arrival.key.stream, delivery.estimated)
+        return pieces, len(pieces) == 1 and pieces[0].batch is batch
+
+
+def _archived(arrival: Arrival, piece: Piece, whole: bool) -> Archived:
+    delivery = arrival.delivery
+    packed = delivery.packed if whole else pack(piece.batch.shifted(-delivery.offset_us))
+    return Archived(
+        piece.stream,
+        delivery.sequence,
+        packed,
+        delivery.offset_us,
+        delivery.estimated,
+        piece.first_us,
+        piece.last_us,
+    )

@@ -1,0 +1,69 @@
+"""Pieces to uploaded Parquet files, in bounded memory."""
+
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from odolake_collector.ingest.pieces import Piece
+from odolake_collector.ingest.reading import Reading, Readings
+from odolake_collector.lake.signals import by_day, to_arrow
+from odolake_collector.lake.table import DataFile, Table, date_of
+from odolake_collector.vault import Tenant
+from odolake_dbc.series import Series, Tally
+
+_DECODE_ROWS = 200_000
+_FILE_VALUES = 1_000_000
+# Parquet's writer releases the GIL, so it works beside the decoding of the next file.
+_THREADS = min(os.cpu_count() or 1, 4)
+_uploads = ThreadPoolExecutor(_THREADS, "upload")
+
+
+class RowWriter:
+    """Nothing that it uploads is visible until the caller commits the files of `finish`."""
+
+    def __init__(self, table: Table, tenant: Tenant, readings: Readings) -> None:
+        self.tally = Tally()
+        self._table, self._tenant, self._readings = table, tenant, readings
+        self._waiting: dict[Reading, list[Piece]] = {}
+        self._waiting_rows = 0
+        self._series: list[Series] = []
+        self._labels: dict[str, list[str]] = {"vehicle": [], "stream": []}
+        self._uploading: deque[Future[list[DataFile]]] = deque()
+        self._files: list[DataFile] = []
+
+    def add(self, piece: Piece) -> None:
+        self._waiting.setdefault(self._readings.of(self._tenant, piece.device), []).append(piece)
+        self._waiting_rows += len(piece.batch)
+        if self._waiting_rows >= _DECODE_ROWS:
+            self._decode()
+            if sum(map(len, self._series)) >= _FILE_VALUES:
+                self._upload()
+
+    def finish(self) -> list[DataFile]:
+        self._decode()
+        self._upload()
+        self._wait(0)
+        return self._files
+
+    def _decode(self) -> None:
+        for reading, pieces in self._waiting.items():
+            # Sorted, so that each vehicle's values lie together and compress well.
+            pieces.sort(key=lambda piece: (piece.vehicle.pseudonym, piece.first_us))
+            self._series += reading.read(pieces, len(self._labels["vehicle"]), self.tally)
+            self._labels["vehicle"] += (piece.vehicle.pseudonym for piece in pieces)
+            self._labels["stream"] += (piece.stream for piece in pieces)
+        self._waiting, self._waiting_rows = {}, 0
+
+    def _upload(self) -> None:
+        self._wait(_THREADS)
+        self._uploading.append(_uploads.submit(_write, self._table, self._series, self._labels))
+        self._series, self._labels = [], {"vehicle": [], "stream": []}
+
+    def _wait(self, most_unfinished: int) -> None:
+        while len(self._uploading) > most_unfinished:
+            self._files += self._uploading.popleft().result()
+
+
+def _write(table: Table, series: list[Series], labels: dict[str, list[str]]) -> list[DataFile]:
+    series = sorted(series, key=lambda each: (each.message, each.source))
+    return [table.upload(to_arrow(of, labels), date_of(day_us)) for day_us, of in by_day(series)]

@@ -1,0 +1,99 @@
+"""What the collectors have taken and refused. Kept in the vault, because it names devices."""
+
+import threading
+import time
+from collections import Counter
+from functools import partial
+
+import msgspec
+
+from odolake_collector.storage import Store
+from odolake_collector.vault import Vault
+from odolake_dbc.series import Tally
+from odolake_wire.frames import format_id
+from odolake_wire.topics import Address
+
+KEY = "status.json"
+_MOST_NAMES = 500  # of unknown ids and of wide signals: the most frequent stay
+
+
+class Contact(msgspec.Struct, array_like=True):
+    time_s: int
+    backlog: int  # batches in the spool when the last one was sent
+    key_id: int
+    bytes_received: int
+
+
+class Status(msgspec.Struct):
+    totals: dict[str, int] = {}
+    refused: dict[str, int] = {}  # messages by reason
+    skipped: dict[str, int] = {}  # values by reason
+    unknown_ids: dict[str, int] = {}  # frames by "BUS ID"
+    too_wide: dict[str, int] = {}  # values by MESSAGE.SIGNAL
+    contacts: dict[str, Contact] = {}
+
+    def add(self, other: "Status") -> None:
+        for name in ("totals", "refused", "skipped", "unknown_ids", "too_wide"):
+            if getattr(other, name):
+                summed = Counter(getattr(self, name)) + Counter(getattr(other, name))
+                setattr(self, name, dict(summed.most_common(_MOST_NAMES)))
+        for device, new in other.contacts.items():
+            old = self.contacts.get(device, Contact(0, 0, 0, 0))
+            latest, size = max(new, old, key=lambda c: c.time_s), old.bytes_received
+            self.contacts[device] = msgspec.structs.replace(
+                latest, bytes_received=size + new.bytes_received
+            )
+
+
+def read_status(store: Store) -> Status:
+    """Of a tenant's documents, or of the vault's root for messages that name no tenant of ours."""
+    return _decoded(store.get(KEY))
+
+
+class Counts:
+    """Gathers from any thread; `save` adds what has gathered to the stored status."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._unsaved: dict[str | None, Status] = {}
+
+    def refused(self, tenant: str | None, reason: str) -> None:
+        self._add(tenant, Status(refused={str(reason): 1}))
+
+    def heard(self, address: Address, size: int, backlog: int, key_id: int) -> None:
+        contact = Contact(int(time.time()), backlog, key_id, size)
+        self._add(address.tenant, Status(contacts={address.device: contact}))
+
+    def took(self, tenant: str, totals: dict[str, int], tally: Tally) -> None:
+        unknown = {f"{bus} {format_id(can_id)}": n for (bus, can_id), n in tally.unknown.items()}
+        self._add(tenant, Status(totals, {}, dict(tally.skipped), unknown, dict(tally.too_wide)))
+
+    def save(self, vault: Vault) -> dict[str | None, Status]:
+        """Returns what it added."""
+        with self._lock:
+            saving, self._unsaved = self._unsaved, {}
+        left = dict(saving)
+        try:
+            for tenant, status in saving.items():
+                if tenant is None or vault.find_tenant(tenant):
+                    store = vault.store if tenant is None else vault.documents(tenant)
+                    store.update(KEY, partial(_added, status))
+                del left[tenant]
+        finally:
+            for tenant, status in left.items():
+                self._add(tenant, status)
+        return saving
+
+    def _add(self, tenant: str | None, status: Status) -> None:
+        with self._lock:
+            self._unsaved.setdefault(tenant, Status()).add(status)
+
+
+def _decoded(content: bytes | None) -> Status:
+    return msgspec.json.decode(content, type=Status) if content else Status()
+
+
+def _added(addition: Status, content: bytes | None) -> bytes:
+    status = _decoded(content)
+    status.add(addition)
+    return msgspec.json.encode(status)

@@ -1,0 +1,183 @@
+"""Which batches `signals` holds. It changes in the same commit as the rows.
+
+A ledger is an immutable object under `_ledger/`, named by a random number. That number is committed
+as the application transaction of each shard that the object describes, so Delta refuses a stale
+writer of the same shard and lets other shards pass. Devices and streams appear as keyed hashes.
+"""
+
+import bisect
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from odolake_collector.lake.table import ConflictError, DataFile, Snapshot
+from odolake_collector.storage import Store
+from odolake_collector.vault import Device, Tenant
+
+REWRITE = "rewrite"  # the application id of every commit that removes files
+RETIRE_AFTER_S = 6 * 3600
+_MOST_RETIRED = 16  # devices in one commit
+
+
+class Stream(msgspec.Struct, frozen=True, array_like=True):
+    edges: tuple[int, ...] = ()  # the committed sequences: start, end, start, end; ends exclusive
+    first_us: int = 2**62
+    last_us: int = 0
+    touched_s: int = 0
+    revision: int = 0  # goes up each time that the stream's rows are replaced
+    recipe: str = ""  # for an imported file, a hash of all that its rows were made with
+
+    def __contains__(self, sequence: int) -> bool:
+        return bisect.bisect_right(self.edges, sequence) % 2 == 1
+
+    def merged(self, other: "Stream") -> "Stream":
+        edges: list[int] = []
+        both = (zip(each.edges[::2], each.edges[1::2], strict=True) for each in (self, other))
+        for start, end in sorted(span for spans in both for span in spans):
+            if edges and start <= edges[-1]:
+                edges[-1] = max(edges[-1], end)
+            else:
+                edges += (start, end)
+        newer = other if other.revision > self.revision else self
+        return Stream(
+            tuple(edges),
+            min(self.first_us, other.first_us),
+            max(self.last_us, other.last_us),
+            max(self.touched_s, other.touched_s),
+            newer.revision,
+            newer.recipe,
+        )
+
+
+Streams = dict[str, Stream]
+
+
+class Shard(msgspec.Struct, array_like=True):
+    epoch: int = 0  # goes up when writers must read the vault again before they write
+    devices: dict[str, Streams] = {}
+
+
+class StreamKey(NamedTuple):
+    shard: int
+    device: str
+    stream: str
+
+    @classmethod
+    def of(cls, tenant: Tenant, device: Device, stream: bytes) -> "StreamKey":
+        name = device.name
+        return cls(device.shard, tenant.hash("device", name), tenant.hash("stream", name, stream))
+
+
+class Ledger:
+    """Some shards as one snapshot has them, to be changed and committed on that snapshot."""
+
+    def __init__(self, snapshot: Snapshot, shards: Iterable[int]) -> None:
+        self.snapshot, self._store = snapshot, snapshot.table.store
+        app_ids = {shard: shard_id(shard) for shard in shards}
+        numbers = snapshot.transactions(app_ids.values())
+        stored = {s: _load(self._store, numbers[i]).get(s, Shard()) for s, i in app_ids.items()}
+        self.shards = {s: Shard(each.epoch, dict(each.devices)) for s, each in stored.items()}
+        self._retired: dict[str, Streams] = {}
+        self._changed: set[int] = set()
+
+    def recall(self, keys: Iterable[StreamKey]) -> None:
+        """Reads the retired streams of each device that shows an unknown one."""
+        unknown = {key.device for key in keys if key.stream not in self._active(key)}
+        devices = list(unknown - self._retired.keys())
+        with ThreadPoolExecutor(16) as pool:
+            each = pool.map if "://" in self._store.url else map
+            contents = each(self._store.get, map(retired_key, devices))
+            self._retired |= zip(devices, map(_decode_streams, contents), strict=True)
+
+    def stream(self, key: StreamKey) -> Stream:
+        if (active := self._active(key).get(key.stream)) is not None:
+            return active
+        if key.device not in self._retired:
+            self.recall([key])
+        return self._retired[key.device].get(key.stream, Stream())
+
+    def record(self, key: StreamKey, addition: Stream) -> None:
+        stream = msgspec.structs.replace(self.stream(key), touched_s=int(time.time()))
+        streams = {**self._active(key), key.stream: stream.merged(addition)}
+        self.shards[key.shard].devices[key.device] = streams
+        self._changed.add(key.shard)
+
+    def raise_epoch(self, shard: int) -> None:
+        self.shards[shard].epoch += 1
+        self._changed.add(shard)
+
+    def commit(self, add: Sequence[DataFile] = (), remove: Sequence[DataFile] = ()) -> int:
+        """Returns the number that the changed shards have if the commit was stored."""
+        self._retire_idle()
+        number = new_number()
+        changed = {shard: self.shards[shard] for shard in sorted(self._changed)}
+        self._store.put(ledger_key(number), msgspec.msgpack.encode(changed))
+        transactions = dict.fromkeys(map(shard_id, changed), number)
+        self.snapshot.commit(add, remove, transactions | ({REWRITE: number} if remove else {}))
+        return number
+
+    def _active(self, key: StreamKey) -> Streams:
+        return self.shards[key.shard].devices.get(key.device, {})
+
+    def _retire_idle(self) -> None:
+        """Keeps a commit's cost from growing with history. What retires was committed earlier,
+        so it stays true whether or not this commit is stored."""
+        idle_before = time.time() - RETIRE_AFTER_S
+        idle = [
+            (self.shards[shard].devices, device)
+            for shard in self._changed
+            for device, streams in self.shards[shard].devices.items()
+            if any(stream.touched_s < idle_before for stream in streams.values())
+        ]
+        for devices, device in idle[:_MOST_RETIRED]:
+            streams = devices.pop(device)
+            leaving = {name: s for name, s in streams.items() if s.touched_s < idle_before}
+            _retire(self._store, device, leaving)
+            if staying := {name: s for name, s in streams.items() if name not in leaving}:
+                devices[device] = staying
+
+
+def shard_id(shard: int) -> str:
+    return f"shard-{shard}"
+
+
+def new_number() -> int:
+    return secrets.randbelow(2**63 - 1) + 1
+
+
+def ledger_key(number: int) -> str:
+    return f"_ledger/{number}"
+
+
+def retired_key(device: str) -> str:
+    return f"_ledger/retired/{device}"
+
+
+def _retire(store: Store, device: str, streams: Streams) -> None:
+    def joined(content: bytes | None) -> bytes:
+        retired = _decode_streams(content)
+        retired |= {name: retired.get(name, each).merged(each) for name, each in streams.items()}
+        return msgspec.msgpack.encode(retired)
+
+    store.update(retired_key(device), joined)
+
+
+def _decode_streams(content: bytes | None) -> Streams:
+    return msgspec.msgpack.decode(content, type=Streams) if content else {}
+
+
+def _load(store: Store, number: int) -> dict[int, Shard]:
+    return _read(store, number) if number else {}
+
+
+@lru_cache(maxsize=16)
+def _read(store: Store, number: int) -> dict[int, Shard]:
+    content = store.get(ledger_key(number))
+    if content is None:
+        raise ConflictError(f"{store.url}/{ledger_key(number)} is gone")  # swept: snapshot is old
+    return msgspec.msgpack.decode(content, type=dict[int, Shard])

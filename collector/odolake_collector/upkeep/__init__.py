@@ -1,0 +1,1 @@
+"""The work that runs beside ingest: aggregation, compaction, retention and the sweep."""

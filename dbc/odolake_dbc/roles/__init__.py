@@ -1,0 +1,1 @@
+"""What signals mean, told from their names, units and sizes."""
