@@ -11,8 +11,15 @@ main = program(
 )
 
 
+class _WithoutPandas:
+    """pyarrow and DuckDB import pandas wherever it is installed. That would double the time of a
+    short command, and nothing here uses it."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("odolake's commands run without pandas", name=name)
+
+
 def run() -> None:
-    # pyarrow and DuckDB import pandas wherever it is installed. That would double the time of a
-    # short command, and nothing here uses it.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     main()

@@ -19,7 +19,7 @@ class StaleError(Exception):
 
 
 class Staging:
-    """Lets uploaded files wait for a commit on a later snapshot, unless a sweep may have taken them.
+    """Lets uploaded files be committed on a later snapshot, unless a sweep may have taken them.
 
     Start it before the first upload. A sweep that comes after `check` refuses the commit itself.
     """
@@ -80,7 +80,7 @@ def is_among(column: Any, texts: Iterable[str]) -> Any:
 
 
 def without_unused_texts(rows: Any) -> Any:
-    """pyarrow writes a whole dictionary, so a removed vehicle's pseudonym would stay in the file."""
+    """pyarrow writes a whole dictionary, so a removed vehicle's pseudonym would stay."""
     rows = rows.unify_dictionaries().combine_chunks()
     for name in TEXT_COLUMNS:
         index = rows.schema.get_field_index(name)
