@@ -55,16 +55,25 @@ class Draft:
     def replace(self, date: dt.date | None, vehicles: Collection[str], rows: Any) -> None:
         """Puts `rows` in the place of these vehicles' rows."""
         column = vehicle_column(self.table.spec)
+        # Large files of other vehicles are passed over after a look at this one column.
+        apart = [
+            file
+            for file in self.files[date]
+            if file.rows >= _FILE_ROWS // 2 and not self._holds(file, vehicles)
+        ]
+        self.files[date] = [file for file in self.files[date] if file not in apart]
         self.rewrite(date, lambda old: among(old[column], vehicles), rows)
+        self.files[date] += apart
 
     def rewrite(
         self,
         date: dt.date | None,
         outdated: Callable[[Any], Any],
         rows: Any,
-        file_rows: int = _FILE_ROWS,
+        file_rows: int | None = None,
     ) -> None:
         """Adds `rows`, and drops those that `outdated` marks. Small files are merged on the way."""
+        file_rows = file_rows or _FILE_ROWS
         self.rows_written += rows.num_rows
         files, waiting = [], self.schema.empty_table()
         for file in self.files[date]:
@@ -85,7 +94,7 @@ class Draft:
             files.append(self.table.upload(waiting.slice(start, file_rows), date))
         self.files[date] = files
 
-    def append(self, date: dt.date | None, rows: Any, file_rows: int = _FILE_ROWS) -> None:
+    def append(self, date: dt.date | None, rows: Any, file_rows: int | None = None) -> None:
         self.rewrite(date, lambda old: np.zeros(old.num_rows, np.bool_), rows, file_rows)
 
     def commit(self, marks: Mapping[str, int]) -> None:
@@ -100,6 +109,11 @@ class Draft:
     @cached_property
     def _committed(self) -> list[DataFile]:
         return self.snapshot.files()
+
+    def _holds(self, file: DataFile, vehicles: Collection[str]) -> bool:
+        column = vehicle_column(self.table.spec)
+        with self.table.open(file, read_dictionary=[column]) as parquet:
+            return bool(among(parquet.read([column], use_threads=False)[column], vehicles).any())
 
     def _read(self, file: DataFile) -> Any:
         with self.table.open(file) as parquet:

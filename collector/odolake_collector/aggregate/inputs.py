@@ -87,7 +87,7 @@ class Inputs:
         return {
             SIGNALS_READ: self.signals.version + 1,
             SETTINGS: self._number((shared, own[stage] if stage else own)),
-            ROLES: self._number(None if stage == SUMMARY else self.digests),
+            ROLES: self._number(self.digests),
         }
 
     @cached_property

@@ -19,7 +19,7 @@ from odolake_collector.aggregate.streams import (
     firsts,
     rows_between,
 )
-from odolake_collector.geo import nearest
+from odolake_collector.geo import Floats, nearest
 from odolake_dbc.role import Role
 from odolake_wire.names import DERIVED
 
@@ -29,6 +29,7 @@ REACH_US = 30 * MINUTE_US
 STOP_US = 5 * MINUTE_US  # a longer stop ends a trip, unless the engine runs on
 SHORTEST_KM = 0.2
 _SUSTAINED_US, _SUSTAINED_KM = 15 * SECOND_US, 0.05  # 6 km/h for half a minute: more than drift
+_DERIVED_TRUST = 0.4
 _CREEP_US = 30 * SECOND_US  # pulling away and parking belong to the trip
 _CUT_OFF_KMH = 15  # data that stops at this speed is an outage, not the end of a drive
 _RUNNING_RPM = 200
@@ -101,8 +102,7 @@ class Motion:
     def runs(self) -> list[Span]:
         """Stretches of motion, those too short for a trip among them."""
         times, speed = self.ticks.time_us, self.ticks.value
-        covered_km = self.distance_km.between(times - _SUSTAINED_US, times + _SUSTAINED_US)
-        driving = np.flatnonzero((speed > 0) & (covered_km >= _SUSTAINED_KM))
+        driving = np.flatnonzero((speed > 0) & (self._progress_km(times) >= _SUSTAINED_KM))
         if not len(driving):
             return []
         pauses = np.flatnonzero(np.diff(times[driving]) > STOP_US)
@@ -117,6 +117,26 @@ class Motion:
     @cached_property
     def trips(self) -> list[Span]:
         return [run for run in self.runs if self._went_somewhere(*run)]
+
+    def _progress_km(self, time_us: Times) -> Floats:
+        """How far the vehicle got around each time. A drifting receiver gives a derived speed as
+        well, so that counts only as far as exact positions bear it out, or else at a discount."""
+        from_us, to_us = time_us - _SUSTAINED_US, time_us + _SUSTAINED_US
+        covered_km: Floats = self.distance_km.between(from_us, to_us)
+        derived = np.flatnonzero(~nearest(time_us, self.measured.time_us, _SUSTAINED_US)[1])
+        if not self.exact:
+            covered_km[derived] *= _DERIVED_TRUST
+        elif self.fixes:
+            times = self.fixes.time_us
+            before = np.maximum(times.searchsorted(from_us[derived], "right") - 1, 0)
+            after = np.minimum(times.searchsorted(to_us[derived]), len(times) - 1)
+            known = nearest(time_us[derived], times, STOP_US)[1]
+            # A fix from beyond a long silence says nothing of this moment.
+            before += times[before] < from_us[derived] - STOP_US
+            after -= times[after] > to_us[derived] + STOP_US
+            line_km = self.fixes.km(before[known], after[known])
+            covered_km[derived[known]] = np.minimum(covered_km[derived[known]], line_km)
+        return covered_km
 
     def _to_rest(self, first_us: int, last_us: int) -> Span:
         lead = self.speed.between(first_us - _CREEP_US, first_us + 1)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from odolake_collector.aggregate.days import midnight_us
 from odolake_collector.aggregate.streams import Stream, Streams, firsts
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, DataFile, Table
-from odolake_collector.storage import Store
+from odolake_collector.storage import StorageError, Store
 from odolake_dbc.series import groups
 
 _LABELS = ("vehicle", "source", "message", "signal")
@@ -41,7 +42,7 @@ class Reader:
 
     def within(self, start_us: int, end_us: int) -> list[DataFile]:
         overlaps = (self.spans_us[:, 0] < end_us) & (self.spans_us[:, 1] >= start_us)
-        return [self.files[index] for index in np.flatnonzero(overlaps)]
+        return [self.files[index] for index in np.flatnonzero(overlaps).tolist()]
 
     def streams(
         self, vehicles: Sequence[str], wanted: Wanted, start_us: int, end_us: int
@@ -52,11 +53,16 @@ class Reader:
         for _, group in self._groups(vehicles, start_us, end_us):
             if messages.isdisjoint(group.labels("message")[1]):
                 continue
-            for key, rows in group.runs(_LABELS):
-                vehicle, _, message, signal = key
-                if vehicle in chosen and ((message, signal) in wanted or (message, None) in wanted):
-                    part = Stream(group.numbers("time")[rows], group.numbers("value")[rows])
-                    parts[key].append(part)
+            runs = [
+                (key, rows)
+                for key, rows in group.runs(_LABELS)
+                if key[0] in chosen and (key[2:] in wanted or (key[2], None) in wanted)
+            ]
+            # A slice keeps its whole row group in memory, which only pays if most is wanted.
+            copy = 2 * sum(_count(rows) for _, rows in runs) < group.rows or None
+            for key, rows in runs:
+                columns = (np.array(group.numbers(c)[rows], copy=copy) for c in ("time", "value"))
+                parts[key].append(Stream(*columns))
         found: dict[str, Streams] = {vehicle: {} for vehicle in vehicles}
         for (vehicle, source, message, signal), pieces in parts.items():
             if stream := _joined(pieces).between(start_us, end_us):
@@ -70,9 +76,7 @@ class Reader:
             first_us, last_us = span_us(file)
             for (vehicle,), rows in group.runs(("vehicle",)):
                 if start_us <= first_us and last_us < end_us:
-                    counts[vehicle] += (
-                        rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-                    )
+                    counts[vehicle] += _count(rows)
                 else:
                     times = group.numbers("time")[rows]
                     counts[vehicle] += int(np.count_nonzero((times >= start_us) & (times < end_us)))
@@ -91,7 +95,11 @@ class Reader:
             yield from ((file, g) for g in self._row_groups(file) if g.may_hold(vehicles))
 
     def _row_groups(self, file: DataFile) -> Iterator["_RowGroup"]:
-        with Table(self.store, SIGNALS).open(file, read_dictionary=_LABELS) as parquet:
+        try:
+            parquet = Table(self.store, SIGNALS).open(file, read_dictionary=_LABELS)
+        except pa.ArrowInvalid as error:
+            raise StorageError(f"{self.store.url}/{file.path} is damaged; restore it") from error
+        with parquet:
             for index in range(parquet.num_row_groups):
                 if parquet.metadata.row_group(index).num_rows:
                     yield _RowGroup(parquet, index)
@@ -103,6 +111,7 @@ class _RowGroup:
     def __init__(self, parquet: Any, index: int) -> None:
         self._parquet, self._index = parquet, index
         self._metadata = parquet.metadata.row_group(index)
+        self.rows: int = self._metadata.num_rows
         self._columns: dict[str, Any] = {}
         self._numbers: dict[str, NDArray[Any]] = {}
 
@@ -128,7 +137,7 @@ class _RowGroup:
 
     def runs(self, names: Sequence[str]) -> Iterator[tuple[tuple[str, ...], Any]]:
         """Rows that share these labels, as a slice or an index. A key may come more than once."""
-        labels, count = [self.labels(name) for name in names], self._metadata.num_rows
+        labels, count = [self.labels(name) for name in names], self.rows
         varying = [(codes, len(texts)) for codes, texts in labels if codes is not None]
         differs = np.zeros(count, np.bool_)
         differs[0] = True
@@ -139,7 +148,7 @@ class _RowGroup:
         if len(starts) == 1 or len(starts) * _SHORT_RUN < count:
             parts = list(map(slice, starts, [*starts[1:], count]))
         else:
-            order, slices = groups(np.ravel_multi_index(*zip(*varying, strict=True)))
+            order, slices = groups(np.asarray(np.ravel_multi_index(*zip(*varying, strict=True))))
             parts = [order[each] for each in slices]
             starts = [rows[0] for rows in parts]
         columns = [
@@ -160,6 +169,10 @@ class _RowGroup:
                 column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             )
         return self._columns[name]
+
+
+def _count(rows: Any) -> int:
+    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
 
 
 def _joined(pieces: list[Stream]) -> Stream:

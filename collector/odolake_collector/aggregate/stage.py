@@ -14,8 +14,9 @@ from odolake_collector.aggregate.days import ONE_DAY, Day
 from odolake_collector.aggregate.draft import ROLES, SETTINGS, SIGNALS_READ, Draft
 from odolake_collector.aggregate.episodes import join_spells
 from odolake_collector.aggregate.inputs import Inputs
+from odolake_collector.aggregate.motion import Span
 from odolake_collector.aggregate.read import Reader, span_us
-from odolake_collector.aggregate.task import DRIVING, EPISODES, SUMMARY, Task, reach_us
+from odolake_collector.aggregate.task import DRIVING, EPISODES, OUTPUTS, SUMMARY, Task, reach_us
 from odolake_collector.aggregate.workers import Workers
 
 # In the order of their commits. `daily` is last of all, because it records the roles that each
@@ -49,6 +50,12 @@ class Stage:
             for draft in self.drafts:
                 draft.clear(date)
         everyone = self.inputs.roles.keys()
+        for date, some in dirty.items():
+            if some and (forgotten := some - everyone):
+                some -= forgotten
+                for spec in OUTPUTS[self.name]:
+                    draft = self.all_drafts[spec.name]
+                    draft.replace(date, forgotten, draft.schema.empty_table())
         wave = {
             date: set(everyone if some is None else some)
             for date, some in dirty.items()
@@ -130,25 +137,25 @@ class Stage:
                 yield Task(
                     self.name,
                     day,
-                    {v: inputs.roles.get(v, ()) for v in vehicles[first : first + size]},
+                    {v: inputs.roles[v] for v in vehicles[first : first + size]},
                     reader,
                     inputs.tenant.location,
                     self.jobs,
                     stored.rules.rule if self.name == EPISODES else (),
                     stored.places if self.name == EPISODES else b"",
-                    self._frozen_until_us,
+                    self._frozen,
                     self._in_period(date),
                 )
 
     @cached_property
-    def _frozen_until_us(self) -> dict[str, int]:
+    def _frozen(self) -> dict[str, Span]:
         if not self.inputs.tenant.frozen_before or self.name == EPISODES:
             return {}
-        spec, columns = (
-            (tables.TRIPS, ("vehicle", "end_time"))
+        spec, vehicle, *ends = (
+            (tables.TRIPS, "vehicle", "start_time", "end_time")
             if self.name == DRIVING
-            else (tables.TRIPSUMMARY, ("DeviceID", "TripEnd"))
+            else (tables.TRIPSUMMARY, "DeviceID", "TripStart", "TripEnd")
         )
         rows = self.all_drafts[spec.name].read(self.inputs.first_thawed - ONE_DAY)
-        ends_us = rows[columns[1]].cast(pa.int64()).to_pylist()
-        return dict(sorted(zip(rows[columns[0]].to_pylist(), ends_us, strict=True)))
+        spans = zip(*(rows[name].cast(pa.int64()).to_pylist() for name in ends), strict=True)
+        return dict(sorted(zip(rows[vehicle].to_pylist(), spans, strict=True)))

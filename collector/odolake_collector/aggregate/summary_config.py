@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -19,11 +19,13 @@ _MOST_MINUTES = 24 * 60
 
 
 class Period(Settings, frozen=True):
-    mode: Literal["specific_period", "previous_day"]
+    mode: str
     start_date: str = ""  # text, because files in `previous_day` mode often leave these empty
     end_date: str = ""
 
     def __post_init__(self) -> None:
+        if self.mode not in ("specific_period", "previous_day"):
+            raise ValueError(f"unknown mode {self.mode!r}; use specific_period or previous_day")
         if self.mode == "specific_period":
             first, last = self.dates(dt.date.max)
             if first > last:

@@ -50,8 +50,8 @@ class Task:
     jobs: tuple[Job, ...] = ()
     rules: tuple[Rule, ...] = ()
     places: bytes = b""
-    # For each vehicle, the end of a frozen trip whose start `signals` has lost.
-    frozen_until_us: Mapping[str, int] = field(default_factory=dict)
+    # Each vehicle's last frozen trip, whose start `signals` has lost.
+    frozen: Mapping[str, Span] = field(default_factory=dict)
     in_period: bool = True  # if not, a summary only looks for runs that cross into other days
 
 
@@ -76,7 +76,7 @@ def reach_us(jobs: Iterable[Job]) -> int:
 
 
 def roles_digest(roles: tuple[Role, ...]) -> str:
-    measuring = [role for role in roles if role.role in ROLE_UNITS]
+    measuring = [msgspec.structs.astuple(role) for role in roles if role.role in ROLE_UNITS]
     return hashlib.sha256(msgspec.json.encode(measuring)).hexdigest()[:12]
 
 
@@ -115,7 +115,8 @@ class _Work:
         if any(start_us < sure[0] or end_us > sure[1] for start_us, end_us in runs):
             return False
         self._note_crossings(vehicle, runs)
-        trips = self._starting(vehicle, motion.trips)
+        motion.trips = self._resumed(vehicle, motion.trips)
+        trips = [trip for trip in motion.trips if trip[0] in self.day]
         self.rows[TRIPS.name] += trip_rows(vehicle, motion, trips)
         for name, rows in track_rows(vehicle, motion, self.day):
             self.rows[name].append(rows)
@@ -132,7 +133,8 @@ class _Work:
             return False
         for job, runs in zip(jobs, found, strict=True):
             self._note_crossings(vehicle, runs)
-            trips = [(a, b) for a, b in self._starting(vehicle, runs) if b - a >= job.shortest_us]
+            resumed = self._resumed(vehicle, runs)
+            trips = [(a, b) for a, b in resumed if a in self.day and b - a >= job.shortest_us]
             if self.task.in_period:
                 self.rows[TRIPSUMMARY.name] += summary_rows(vehicle, job, streams, trips)
         return True
@@ -159,9 +161,10 @@ class _Work:
     def _touching(self, runs: list[Span]) -> list[Span]:
         return [run for run in runs if run[0] < self.day.end_us and run[1] >= self.day.start_us]
 
-    def _starting(self, vehicle: str, runs: list[Span]) -> list[Span]:
-        frozen_us = self.task.frozen_until_us.get(vehicle, -1)
-        return [run for run in runs if run[0] in self.day and run[0] > frozen_us]
+    def _resumed(self, vehicle: str, runs: list[Span]) -> list[Span]:
+        """What is left of a frozen trip gets its true start back, and so is no new trip."""
+        began_us, ended_us = self.task.frozen.get(vehicle, (0, 0))
+        return [(began_us if began_us < a <= ended_us else a, b) for a, b in runs]
 
     def _note_crossings(self, vehicle: str, runs: list[Span]) -> None:
         for start_us, end_us in runs:

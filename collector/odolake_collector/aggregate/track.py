@@ -23,6 +23,8 @@ def track_rows(vehicle: str, motion: Motion, day: Day) -> Iterator[tuple[str, An
     """Arrow rows, each lot with its table's name. A fix stands for the time that is nearer to it
     than to another, so the cells share out the trip's own distance."""
     for start_us, end_us in motion.trips:
+        labels = {"vehicle": vehicle, "trip_id": trip_id(vehicle, start_us)}
+        start_us = max(start_us, int(motion.speed.time_us[0]))  # later, after retention
         fixes = motion.fixes.take(rows_between(motion.fixes.time_us, start_us, end_us + 1))
         halfway_us = np.r_[start_us, (fixes.time_us[1:] + fixes.time_us[:-1]) // 2, end_us]
         today = rows_between(fixes.time_us, day.start_us, day.end_us)
@@ -32,7 +34,6 @@ def track_rows(vehicle: str, motion: Motion, day: Day) -> Iterator[tuple[str, An
         to_us = np.minimum(halfway_us[1:][today], fixes.time_us + _HOLDS_US)
         brakes, starts = (h.searchsorted(to_us) - h.searchsorted(from_us) for h in motion.harsh_us)
         distance_km = motion.distance_km.between(from_us, to_us)
-        labels = {"vehicle": vehicle, "trip_id": trip_id(vehicle, start_us)}
         for resolution in _EXACT_RESOLUTIONS if motion.exact else (COARSE_RESOLUTION,):
             cells, which = np.unique(fixes.cells(resolution), return_inverse=True)
             texts = cell_texts(cells)

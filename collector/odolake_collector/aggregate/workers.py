@@ -39,7 +39,7 @@ def open_workers(scheduler: str | None) -> Iterator[Workers]:
     if scheduler is None:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
         with ThreadPoolExecutor(threads) as pool:
-            yield Workers(partial(pool.submit, perform), threads)
+            yield Workers(lambda task: pool.submit(perform, task), threads)
         return
     from distributed import Client, KilledWorker
     from distributed.client import FutureCancelledError

@@ -86,12 +86,16 @@ def _spare_pandas() -> None:
     than most runs do. Having once failed to, it does without."""
     import pyarrow as pa
 
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([])
-        finally:
-            del sys.modules["pandas"]
+    class Refusal:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ImportError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(refusal)
 
 
 COMMANDS = [aggregate, cells]

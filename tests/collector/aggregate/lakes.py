@@ -5,9 +5,10 @@ import datetime as dt
 import msgspec
 import numpy as np
 import pyarrow as pa
-from deltalake import DeltaTable
+from deltalake import DeltaTable, QueryBuilder
 
 from odolake_collector import geo
+from odolake_collector.aggregate.configure import configure
 from odolake_collector.aggregate.run import aggregate
 from odolake_collector.aggregate.tables import DERIVED, RUNS
 from odolake_collector.home import Config, Home
@@ -95,6 +96,26 @@ def circle(name, latitude, longitude, radius_m):
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
+def busy_days(random, midnight_us):
+    """Drives around two midnights, with stops of every kind between them, and trouble codes."""
+    data = []
+    for start_us in (midnight_us - 3000 * S, midnight_us + 86_000 * S):
+        for _ in range(4):
+            minutes = int(random.choice([2, 8, 45]))
+            speed, *position = drive(start_us, minutes, random.uniform(55, 90))
+            data += [each.take(slice(0, None, 5)) for each in (speed, *position)]
+            data.append(series("CAR.Rpm", speed.time_us[::5], 900))
+            codes = {"Count": 1, random.choice(["P0171", "P0420"]): 1}
+            data += [series(f"OBD_DTC_STORED.{c}", [start_us], n, "obd") for c, n in codes.items()]
+            start_us += (minutes * 60 + int(random.choice([30, 290, 420, 700, 2400]))) * S
+    return data
+
+
+def configure_all(lake):
+    rules = {"rule": [{"name": "fast", "signal": "speed", "above": 50, "clear": 20, "for_s": 10}]}
+    lake.configure(summary_config(), rules, [circle("depot", 48, 11, 1500)])
+
+
 class Lake:
     """A tenant `acme`, whose device NAME has the pseudonym vNAME reversed."""
 
@@ -117,10 +138,12 @@ class Lake:
             self.home.vault.add_device("acme", record)
         return pseudonym
 
+    def arrow(self, data, device):
+        return to_arrow(data, {"vehicle": [self.vehicle(device)], "stream": ["s"]})
+
     def upload(self, data, device="car"):
-        labels = {"vehicle": [self.vehicle(device)], "stream": ["s"]}
         return [
-            self.signals.upload(to_arrow(part, labels), date_of(day_us))
+            self.signals.upload(self.arrow(part, device), date_of(day_us))
             for day_us, part in by_day(data)
         ]
 
@@ -137,8 +160,6 @@ class Lake:
         self.home.vault.update_tenant("acme", lambda t: msgspec.structs.replace(t, **fields))
 
     def configure(self, summary=None, rules=None, places=None, **options):
-        from odolake_collector.aggregate.configure import configure
-
         places = places and {"type": "FeatureCollection", "features": places}
         contents = {
             "aggregations.json": summary and msgspec.json.encode(summary),
@@ -168,8 +189,6 @@ def rows_of(home, tenant, name):
     """As deltalake reads them, with none of our code."""
     store = home.lake(home.vault.tenant(tenant)).child(name)
     delta = DeltaTable(store.url, storage_options=store.delta_options())
-    from deltalake import QueryBuilder
-
     rows = pa.table(QueryBuilder().register("t", delta).execute("select * from t").read_all())
     order = [c for c in rows.column_names if c in ("vehicle", "DeviceID")]
     order += [f.name for f in rows.schema if pa.types.is_temporal(f.type)]
