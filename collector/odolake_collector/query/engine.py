@@ -10,12 +10,16 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from odolake_collector.aggregate.tables import DERIVED
 from odolake_collector.home import Home
+from odolake_collector.lake.catalog import CATALOG
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import Table, TableSpec
 from odolake_collector.query.files import PROTOCOL, SnapshotFiles, SweptError
 from odolake_collector.query.pruning import Scan, find_scans
 from odolake_wire.errors import OdolakeError
+
+TABLES = (SIGNALS, *DERIVED, CATALOG)
 
 _BATCH_ROWS = 65_536
 _ATTEMPTS = 5
@@ -26,23 +30,10 @@ class QueryError(OdolakeError):
     """The SQL is wrong, or asks for something that a query may not do."""
 
 
-def table_specs() -> list[TableSpec]:
-    specs = [SIGNALS]
-    with contextlib.suppress(ModuleNotFoundError):
-        from odolake_collector.aggregate.tables import DERIVED
-
-        specs += DERIVED.values() if isinstance(DERIVED, dict) else DERIVED
-    with contextlib.suppress(ModuleNotFoundError):
-        from odolake_collector.lake.catalog import CATALOG
-
-        specs += CATALOG.values() if isinstance(CATALOG, dict) else CATALOG
-    return specs
-
-
 def query(home: Home, tenant: str, sql: str) -> Any:
     """The answer as a pyarrow RecordBatchReader, which computes batches as they are read."""
     found = home.vault.tenant(tenant)
-    tables = {spec.name: home.table(found, spec) for spec in table_specs()}
+    tables = {spec.name: home.table(found, spec) for spec in TABLES}
     for _ in range(_ATTEMPTS - 1):
         with contextlib.suppress(SweptError):
             return _started(tables, sql)

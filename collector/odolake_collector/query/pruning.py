@@ -61,8 +61,8 @@ def find_scans(connection: Any, sql: str) -> list[Scan] | None:
 
 
 def _scans(node: Any) -> Iterator[Scan]:
-    if isinstance(node, dict) and node.get("type") == "LOGICAL_GET":
-        if table := (node.get("function_data") or {}).get("table"):
+    match node:
+        case {"type": "LOGICAL_GET", "function_data": {"table": table}}:
             yield Scan(table, _filters(node))
     if isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
