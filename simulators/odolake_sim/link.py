@@ -26,6 +26,7 @@ class Traffic:
     lost_bytes: int = 0  # taken from one side, and never given to the other
     drops: int = 0
     cuts: int = 0
+    turned_away: int = 0  # connections, while it was cut
 
 
 @dataclass
@@ -105,6 +106,7 @@ class BadLink:
 
     async def _connect(self, near: asyncio.StreamReader, to_near: asyncio.StreamWriter) -> None:
         if self.is_cut:
+            self.traffic.turned_away += 1
             to_near.transport.abort()
             return
         number = self.traffic.connections = self.traffic.connections + 1

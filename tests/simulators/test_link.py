@@ -1,6 +1,7 @@
 import contextlib
 import queue
 import random
+import signal
 import socket
 import socketserver
 import threading
@@ -100,3 +101,15 @@ def test_leaving_closes_open_connections(server):
         wait_until(lambda: link.traffic.up_bytes == 3)
     with client:
         assert read_all(client) == b""
+
+
+def test_the_command_is_cut_and_restored_by_a_signal(server, spawn):
+    link = spawn("odolake-sim", "link", server.port)
+    wait_until(lambda: "leads to" in link.output)
+    link.port = int(link.output.split()[0].partition(":")[2])
+    for word, reply in (("cut", b""), ("restored", b"300000")):
+        link.popen.send_signal(signal.SIGUSR1)
+        wait_until(lambda word=word: word in link.output)
+        assert send(link) == reply
+    assert link.stop() == 0
+    assert "up_bytes 300,000" in link.output

@@ -1,3 +1,4 @@
+import json
 from collections import Counter, defaultdict
 
 import can
@@ -5,8 +6,10 @@ import cantools
 import h3
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from odolake_collector.geo import distance_km
+from odolake_sim.cli import main
 from odolake_sim.vehicle import DBC_PATH, can_frames, gnss_samples, simulate, write_candump
 from odolake_sim.vehicle.bus import RECEIVER_MESSAGES
 from odolake_wire.frames import BITRATE_SWITCH, EXTENDED, FD, REMOTE, Frame, Frames
@@ -151,3 +154,12 @@ def test_candump_of_each_kind_of_frame(tmp_path):
         "(0000000003.000000) can0 007#R",
         "(0000000004.000000) can0 123##1" + "01" * 12,
     ]
+
+
+def test_the_command_writes_a_log_and_overwrites_none(car, tmp_path):
+    arguments = ["drive", str(tmp_path / "car.log"), "--seed", "3", "--start", "2024-03-01"]
+    truth = json.loads(CliRunner().invoke(main, arguments).stdout)
+    assert truth["trips"] == [vars(trip) for trip in car.trips]
+    again = CliRunner().invoke(main, [*arguments, "--days", "2"])
+    assert again.exit_code == 1 and "File exists" in again.output
+    assert len((tmp_path / "car.log").read_text().splitlines()) == truth["frames"]

@@ -1,10 +1,4 @@
-"""Seeded vehicles that drive through one town and know their own truth.
-
-vehicle = simulate(seed=1, start_us=midnight_us, days=2)
-vehicle.trips                      # what a collector should find
-emitted = can_frames(vehicle)      # through the DBC at DBC_PATH
-write_candump(emitted.frames, path)
-"""
+"""Seeded vehicles that drive through one town and know their own truth."""
 
 from odolake_sim.vehicle.bus import DBC_PATH, Emitted, can_frames
 from odolake_sim.vehicle.candump import write_candump

@@ -70,7 +70,8 @@ def drive(route: Route, driver: Driver, random: np.random.Generator) -> Progress
 def wander(position: Floats, period: float, random: np.random.Generator) -> Floats:
     """Noise of about unit size that changes slowly, over `period`, along a sorted axis."""
     knots = (position - position[0]) / period
-    return np.interp(knots, np.arange(int(knots[-1]) + 2), random.normal(size=int(knots[-1]) + 2))
+    count = int(knots[-1]) + 2
+    return np.asarray(np.interp(knots, np.arange(count), random.normal(size=count)))
 
 
 def _reachable(ceiling: Floats, along: Floats, accelerate: float, brake: float) -> Floats:

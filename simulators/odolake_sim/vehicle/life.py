@@ -56,6 +56,12 @@ class States:
     def take(self, rows: NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def engine_runs(self) -> list[Self]:
+        """From each start of the engine to its stop."""
+        rows = np.flatnonzero(self.running)
+        starts = np.flatnonzero(np.diff(self.time_us[rows]) > TICK_US) + 1
+        return [self.take(run) for run in np.split(rows, starts)]
+
 
 @dataclass(frozen=True, eq=False)
 class Vehicle:
@@ -119,7 +125,7 @@ def _outing(
     off_s = before_s + progress.time_s[-1] + after_s
     tick_s = TICK_US / 1e6
     ticks = np.arange(int(np.ceil(off_s + parked_s)) * 1_000_000 // TICK_US)  # whole seconds
-    time_s = ticks * tick_s
+    time_s = ticks.astype(np.float64) * tick_s
     running = time_s < off_s
     along_m, speed_ms = progress.at(time_s - before_s)
     speed_kmh, acceleration = speed_ms * 3.6, np.gradient(speed_ms, tick_s)

@@ -1,0 +1,1 @@
+"""`odolake-sim demo`: a simulated fleet through real processes, checked against its truth."""
