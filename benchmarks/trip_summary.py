@@ -43,8 +43,8 @@ PANDAS = {
 ODOLAKE = """
 import atexit
 atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
-from odolake_collector.cli import main
-main()
+from odolake_collector.cli import run
+run()
 """
 
 

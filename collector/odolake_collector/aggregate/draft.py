@@ -28,7 +28,11 @@ class Draft:
 
     @cached_property
     def marks(self) -> dict[str, int]:
-        return self.snapshot.transactions([REWRITE, SIGNALS_READ, SETTINGS, ROLES])
+        # The last commit is usually a run's and has them all, which spares replaying the log.
+        actions = self.table.log.actions(self.snapshot.version) or ()
+        last = {each["txn"]["appId"]: each["txn"]["version"] for each in actions if "txn" in each}
+        missing = {REWRITE, SIGNALS_READ, SETTINGS, ROLES} - last.keys()
+        return last | self.snapshot.transactions(missing)
 
     @cached_property
     def files(self) -> dict[dt.date | None, list[DataFile]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from odolake_collector.aggregate import speed as speeds
 from odolake_collector.aggregate.days import MINUTE_US, SECOND_US
@@ -25,11 +26,12 @@ from odolake_wire.names import DERIVED
 
 Span = tuple[int, int]  # first and last microsecond
 
-REACH_US = 30 * MINUTE_US
+REACH_US = 45 * MINUTE_US
 STOP_US = 5 * MINUTE_US  # a longer stop ends a trip, unless the engine runs on
 SHORTEST_KM = 0.2
 _SUSTAINED_US, _SUSTAINED_KM = 15 * SECOND_US, 0.05  # 6 km/h for half a minute: more than drift
-_DERIVED_TRUST = 0.4
+_DERIVED_TRUST = 0.4  # so a derived speed must reach 15 km/h
+_CRAWL_US = 3 * MINUTE_US  # this near to sustained motion, half as much is a queue or a car park
 _CREEP_US = 30 * SECOND_US  # pulling away and parking belong to the trip
 _CUT_OFF_KMH = 15  # data that stops at this speed is an outage, not the end of a drive
 _RUNNING_RPM = 200
@@ -102,8 +104,12 @@ class Motion:
     def runs(self) -> list[Span]:
         """Stretches of motion, those too short for a trip among them."""
         times, speed = self.ticks.time_us, self.ticks.value
-        driving = np.flatnonzero((speed > 0) & (self._progress_km(times) >= _SUSTAINED_KM))
-        if not len(driving):
+        measured = nearest(times, self.measured.time_us, _SUSTAINED_US)[1]
+        progress_km = self._progress_km(times, np.flatnonzero(~measured)) * (speed > 0)
+        sustained = progress_km >= _SUSTAINED_KM
+        crawling = measured & (progress_km >= _SUSTAINED_KM / 2) & ~sustained
+        crawling[crawling] = nearest(times[crawling], times[sustained], _CRAWL_US)[1]
+        if not len(driving := np.flatnonzero(sustained | crawling)):
             return []
         pauses = np.flatnonzero(np.diff(times[driving]) > STOP_US)
         before, after = driving[pauses], driving[pauses + 1]
@@ -118,12 +124,11 @@ class Motion:
     def trips(self) -> list[Span]:
         return [run for run in self.runs if self._went_somewhere(*run)]
 
-    def _progress_km(self, time_us: Times) -> Floats:
+    def _progress_km(self, time_us: Times, derived: NDArray[np.intp]) -> Floats:
         """How far the vehicle got around each time. A drifting receiver gives a derived speed as
         well, so that counts only as far as exact positions bear it out, or else at a discount."""
         from_us, to_us = time_us - _SUSTAINED_US, time_us + _SUSTAINED_US
         covered_km: Floats = self.distance_km.between(from_us, to_us)
-        derived = np.flatnonzero(~nearest(time_us, self.measured.time_us, _SUSTAINED_US)[1])
         if not self.exact:
             covered_km[derived] *= _DERIVED_TRUST
         elif self.fixes:

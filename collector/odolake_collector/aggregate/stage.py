@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -45,19 +46,14 @@ class Stage:
         return any(map(self._differs, self.marks))
 
     def redo(self, workers: Workers) -> None:
-        dirty, first_wave = self._dirty(), True
+        everyone, first_wave = self.inputs.roles.keys(), True
+        dirty = self._dirty()
+        self._drop_forgotten()
         for date in [date for date, vehicles in dirty.items() if vehicles is None]:
             for draft in self.drafts:
                 draft.clear(date)
-        everyone = self.inputs.roles.keys()
-        for date, some in dirty.items():
-            if some and (forgotten := some - everyone):
-                some -= forgotten
-                for spec in OUTPUTS[self.name]:
-                    draft = self.all_drafts[spec.name]
-                    draft.replace(date, forgotten, draft.schema.empty_table())
         wave = {
-            date: set(everyone if some is None else some)
+            date: set(everyone if some is None else some & everyone)
             for date, some in dirty.items()
             # A change after the period can still lengthen a trip that began in it.
             if self._in_period(date) or (self.jobs and not self._differs(SETTINGS))
@@ -76,6 +72,15 @@ class Stage:
                         following.setdefault(each.into, set()).add(each.vehicle)
             wave, first_wave = following, False
         self._finish()
+
+    def _drop_forgotten(self) -> None:
+        """A pseudonym that the vault has destroyed leaves every day, the frozen ones too."""
+        for date in self._other_roles if self._differs(ROLES) else ():
+            if forgotten := self._other_roles[date] - self.inputs.roles.keys():
+                self.done[date] = set()
+                for spec in OUTPUTS[self.name]:
+                    draft = self.all_drafts[spec.name]
+                    draft.replace(date, forgotten, draft.schema.empty_table())
 
     def _finish(self) -> None:
         drafts = self.all_drafts
@@ -109,21 +114,25 @@ class Stage:
             dirty |= dict.fromkeys(date for draft in self.drafts for date in draft.dates)
         else:
             dirty = dirty_days(changes, zone, reach)
-            if self._differs(ROLES):
-                self._mark_changed_roles(dirty)
+            for date in self._other_roles if self._differs(ROLES) else ():
+                mark(dirty, date, self._other_roles[date])
         return {date: dirty[date] for date in sorted(dirty) if date >= inputs.first_thawed}
 
     @property
     def _using_roles(self) -> list[Draft]:
         return [*self.drafts, self.all_drafts[tables.DAILY.name]]
 
-    def _mark_changed_roles(self, dirty: Dirty) -> None:
+    @cached_property
+    def _other_roles(self) -> dict[dt.date, set[str]]:
+        """Each day's vehicles that were done with roles other than those they have now."""
         daily, digests = self.all_drafts[tables.DAILY.name], self.inputs.digests
-        days = daily.read_each(daily.dates, lambda rows: rows.select(["vehicle", "roles_digest"]))
-        for date, rows in zip(daily.dates, days, strict=True):
-            pairs = zip(*rows.to_pydict().values(), strict=True)
-            if changed := [vehicle for vehicle, used in pairs if digests.get(vehicle) != used]:
-                mark(dirty, date, changed)
+
+        def changed(rows: Any) -> set[str]:
+            pairs = zip(rows["vehicle"].to_pylist(), rows["roles_digest"].to_pylist(), strict=True)
+            return {vehicle for vehicle, used in pairs if digests.get(vehicle) != used}
+
+        days = zip(daily.dates, daily.read_each(daily.dates, changed), strict=True)
+        return {date: vehicles for date, vehicles in days if vehicles}
 
     def _tasks(self, wave: Mapping[dt.date, set[str]]) -> Iterator[Task]:
         inputs, stored = self.inputs, self.inputs.stored

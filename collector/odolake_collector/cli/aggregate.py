@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import sys
 from pathlib import Path
 from typing import TextIO
 
@@ -37,7 +36,6 @@ def aggregate(
     scheduler: str | None,
 ) -> None:
     """Bring trips, cells, faults and the other derived tables up to date."""
-    _spare_pandas()
     from odolake_collector.aggregate import run, stored
     from odolake_collector.aggregate.configure import configure
     from odolake_collector.home import Home
@@ -79,23 +77,6 @@ def cells(
     home = Home.open()
     rows = cells_between(home, home.vault.tenant(tenant), resolution, *period)
     click.echo(json.dumps(feature_collection(rows)), out)
-
-
-def _spare_pandas() -> None:
-    """Where pandas is installed, pyarrow imports it to make its first array, which takes longer
-    than most runs do. Having once failed to, it does without."""
-    import pyarrow as pa
-
-    class Refusal:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name == "pandas":
-                raise ImportError(name)
-
-    sys.meta_path.insert(0, refusal := Refusal())
-    try:
-        pa.array([])
-    finally:
-        sys.meta_path.remove(refusal)
 
 
 COMMANDS = [aggregate, cells]

@@ -6,8 +6,6 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from odolake_collector.aggregate import draft, stage
 from odolake_collector.aggregate.draft import Draft
@@ -37,9 +35,8 @@ def everything(lake):
     return {path: path.read_bytes() for path in lake.home.folder.rglob("*") if path.is_file()}
 
 
-@settings(max_examples=2)
-@given(seed=st.integers(0, 2**32), zone=st.sampled_from(["UTC", "Asia/Kolkata"]))
-def test_runs_over_shuffled_and_repeated_batches_equal_one_full_run(tmp_path_factory, seed, zone):
+@pytest.mark.parametrize(("seed", "zone"), [(1, "UTC"), (2, "Asia/Kolkata")])
+def test_runs_over_shuffled_and_repeated_batches_equal_one_full_run(tmp_path, seed, zone):
     random = np.random.default_rng(seed)
     midnight = at("06 00:00") if zone == "UTC" else at("05 18:30")
     batches = []
@@ -49,10 +46,13 @@ def test_runs_over_shuffled_and_repeated_batches_equal_one_full_run(tmp_path_fac
         edges = [0, *edges, 2**62]
         batches += [(cut(data, *edges[i : i + 2]), device) for i in range(5)]
     batches += batches[::4]
-    piecemeal, at_once = (Lake(tmp_path_factory.mktemp("home"), timezone=zone) for _ in "ab")
+    piecemeal, at_once = (Lake(tmp_path / name, timezone=zone) for name in "ab")
     configure_all(piecemeal), configure_all(at_once)
-    for index in random.permutation(len(batches)):
+    erased = piecemeal.add(busy_days(random, midnight))
+    for turn, index in enumerate(random.permutation(len(batches))):
         piecemeal.add(*batches[index])
+        if turn == 4:
+            piecemeal.remove(erased)
         if random.random() < 0.6:
             piecemeal.run()
     for batch in batches:
@@ -140,10 +140,12 @@ def test_an_erased_vehicle_leaves_every_table_and_was_never_in_a_log(lake):
     assert "vrevael" not in str(lake.rows("runs"))
 
 
-def test_a_vehicle_that_the_vault_forgot_leaves_every_table(lake):
+@pytest.mark.parametrize("frozen_before", [None, dt.date(2024, 3, 7)])
+def test_a_vehicle_that_the_vault_forgot_leaves_every_table(lake, frozen_before):
     configure_all(lake)
     lake.add(busy_days(np.random.default_rng(2), at("06 00:00")))
     lake.run()
+    lake.change_tenant(frozen_before=frozen_before)
     lake.home.vault.documents("acme").delete(["devices/car.json"])
     lake.run()
     assert not any(lake.tables().values())

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import time
@@ -6,8 +7,12 @@ import time
 import numpy as np
 import pytest
 
+from odolake_collector.aggregate.configure import configure
+from odolake_collector.aggregate.tables import DERIVED
+from odolake_collector.lake.signals import SIGNALS
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import S, at, cut, drive, seconds, series, summary_config, us
+from tests.parts import ROOT
 
 
 def trips_of(rows):
@@ -84,10 +89,10 @@ def test_a_wrong_file_gets_its_path_and_remedy_and_changes_nothing(lake, old, ne
 def test_the_commands(lake, tmp_path):
     def odolake(*arguments):
         code = (
-            "import atexit, sys; from odolake_collector.cli import main\n"
+            "import atexit, sys; from odolake_collector.cli import run\n"
             "slow = {'pandas', 'duckdb', 'cantools'}\n"
             "atexit.register(lambda: print(*slow & set(sys.modules), end=''))\n"
-            "main()"
+            "run()"
         )
         environment = {"ODOLAKE_HOME": str(lake.home.folder)}
         command = [sys.executable, "-c", code, *map(str, arguments)]
@@ -106,3 +111,17 @@ def test_the_commands(lake, tmp_path):
     assert (ring[0], round(ring[0][0]), round(ring[0][1])) == (ring[-1], 11, 48)
     assert odolake("aggregate", "acme", "--forget", "config").returncode == 0
     assert lake.rows("tripsummary") == []
+
+
+def test_the_manual_has_every_column_and_its_examples_load(lake, tmp_path):
+    sections = (ROOT / "docs/tables.md").read_text().split("\n## ")
+    for spec in (SIGNALS, *DERIVED):
+        (section,) = (text for text in sections if text.startswith(f"{spec.name}\n"))
+        assert [name for name in spec.schema.names if f"`{name}`" not in section] == []
+    manual = (ROOT / "docs/aggregation.md").read_text()
+    examples = re.findall(r"```(?:json|toml)\n(.*?)```", manual, re.DOTALL)
+    paths = [tmp_path / name for name in ("summary", "rules", "places")]
+    for path, text in zip(paths, examples, strict=True):
+        path.write_text(text)
+    configure(lake.home, lake.tenant, *paths)
+    assert len(lake.home.vault.documents("acme").entries("aggregate")) == 3

@@ -98,14 +98,18 @@ def test_a_device_that_falls_silent_closes_its_trip(lake):
     assert len(lake.fresh("trips")) == 2
 
 
-@pytest.mark.parametrize("with_speed", [False, True])
-def test_a_parked_logger_whose_position_drifts_makes_no_trip(lake, with_speed):
+@pytest.mark.parametrize(
+    ("location", "speed", "noise_size"),
+    [("exact", None, 0), ("exact", "GNSS", 0.8), ("coarse", "ODOLAKE_DERIVED", 10)],
+)
+def test_a_parked_logger_whose_position_drifts_makes_no_trip(tmp_path, location, speed, noise_size):
+    lake = Lake(tmp_path, location)
     random, times = np.random.default_rng(1), seconds(START, 4 * 3600)
     wander_m = 15 * np.sin(np.arange(len(times)) / [[70], [110]])
     north, east = (wander_m + random.normal(0, 6, wander_m.shape)) / 1000 / KM_PER_DEGREE
     data = [series("GNSS.Latitude", times, 48 + north), series("GNSS.Longitude", times, 11 + east)]
-    noise = [series("GNSS.Speed", times, np.abs(random.normal(0, 0.8, len(times))))]
-    lake.add(data + noise * with_speed)
+    noise = np.abs(random.normal(0, noise_size, len(times)))
+    lake.add(data + ([series(f"{speed}.Speed", times, noise)] if speed else []))
     assert lake.fresh("trips") == lake.rows("cells") == lake.rows("track") == []
     assert [day["distance_km"] for day in lake.rows("daily")] == [0]
 
