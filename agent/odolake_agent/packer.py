@@ -22,6 +22,10 @@ class Packer:
         self._sequence = 0
         self._context = Frames.of()
 
+    def renumber(self) -> None:
+        """Carries on, open transfers and all, in a new stream."""
+        self.stream, self._sequence = os.urandom(STREAM_BYTES), 0
+
     def entries(self, batch: Batch) -> Iterator[Entry]:
         """One entry, or several if the batch is past a limit."""
         if not len(batch):

@@ -5,30 +5,47 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from odolake_wire.broker import Broker
+from odolake_wire.obd_config import Obd as Obd
 from odolake_wire.seal import KEY_BYTES
 from odolake_wire.settings import Settings
 from odolake_wire.topics import DEVICE_PATTERN, SHARDS, TENANT_PATTERN, Address
 
 Location = Literal["coarse", "exact", "none"]
+_Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class Spool(Settings, frozen=True):
     folder: str | None = None
-    max_mb: Annotated[float, Meta(gt=0)] = 1024
+    max_mb: Annotated[float, Meta(gt=0, le=10_000_000)] = 1024
 
 
 class CanBus(Settings, frozen=True):
-    channel: str
+    channel: _Name
     interface: str = "socketcan"  # any of python-can's
-    name: str | None = None  # the `source` in the lake, if not the channel
+    name: _Name | None = None  # the `source` in the lake, if not the channel
+    bitrate: Annotated[int, Meta(gt=0)] | None = None  # for adapters; SocketCAN's is set by `ip`
 
+    def __post_init__(self) -> None:
+        if self.bitrate and self.interface == "socketcan":
+            raise ValueError(
+                "remove `bitrate`; set SocketCAN's with"
+                f" `ip link set {self.channel} type can bitrate {self.bitrate}`"
+            )
 
-class Obd(Settings, frozen=True):
-    port: str = "auto"
+    @property
+    def source(self) -> str:
+        return self.name or self.channel
 
 
 class Gnss(Settings, frozen=True):
-    port: str = "auto"
+    port: _Name = "auto"  # or gpsd, gpsd://HOST:PORT, a serial device, or a pyserial URL
+    baud: Annotated[int, Meta(gt=0)] | None = None
+
+
+class Parked(Settings, frozen=True):
+    heartbeat_minutes: Annotated[float, Meta(gt=0, le=10_000)] = 60
+    shutdown_command: tuple[str, ...] = ()  # a program and its arguments; no shell reads it
+    shutdown_after_minutes: Annotated[float, Meta(gt=0, le=100_000)] = 30
 
 
 class AgentConfig(Settings, frozen=True, kw_only=True):
@@ -39,13 +56,21 @@ class AgentConfig(Settings, frozen=True, kw_only=True):
     key: Annotated[bytes, Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]  # base64
     location: Location = "coarse"
     # Under `none`: messages that hold a position, which never leave the vehicle.
-    withheld_ids: tuple[int, ...] = ()
-    withheld_pgns: tuple[int, ...] = ()
+    withheld_ids: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()
+    withheld_pgns: tuple[Annotated[int, Meta(ge=0, lt=2**18)], ...] = ()
     broker: Broker = field(default_factory=Broker)
     spool: Spool = field(default_factory=Spool)
-    can: tuple[CanBus, ...] = ()
+    can: Annotated[tuple[CanBus, ...], Meta(max_length=30)] = ()
     obd: Obd | None = None
     gnss: Gnss | None = None
+    parked: Parked = field(default_factory=Parked)
+
+    def __post_init__(self) -> None:
+        channels = {(bus.interface, bus.channel) for bus in self.can}
+        if min(len(channels), len({bus.source for bus in self.can})) < len(self.can):
+            raise ValueError(
+                "two [[can]] tables have one `channel` or `name`; remove or rename one"
+            )
 
     @property
     def address(self) -> Address:

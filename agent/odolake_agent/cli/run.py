@@ -58,9 +58,9 @@ def run(
 
         config = load_settings(config_path, AgentConfig)
         if not logs:
-            from odolake_agent.live import run_live
+            from odolake_agent.live import run_live, sources_of
 
-            return run_live(config, config_path, stop)
+            return run_live(config, config_path.parent, sources_of(config), stop)
 
         from odolake_agent.replay import Recording, replay
         from odolake_dbc.logs import content_id, open_log
