@@ -15,6 +15,7 @@ from odolake_dbc.transfers import Index, classic, first_bytes
 from odolake_wire.frames import CONTEXT, REMOTE, Frames
 
 MAX_CONTEXT_FRAMES = 2_000  # three of the longest transfers that ISO-TP can announce
+_LONGEST_WAIT_US = max(isotp.FRAMING.timeout_us, transport.FRAMING.timeout_us)
 
 
 def unfinished(frames: Frames) -> Frames:
@@ -36,6 +37,15 @@ def unfinished(frames: Frames) -> Frames:
                 room -= len(transfer)
     context = frames.take(np.sort(np.concatenate(chosen)))
     return replace(context, flags=context.flags | np.uint8(CONTEXT))
+
+
+def resumed(context: Frames, frames: Frames) -> Frames:
+    """`frames` after their context, or alone if they cannot carry it on. After a night parked,
+    old context would only stretch the batch over the whole night."""
+    if not (len(context) and len(frames)):
+        return frames
+    waited_us = frames.time_us.min() - context.time_us.max()
+    return Frames.concat([context, frames]) if waited_us <= _LONGEST_WAIT_US else frames
 
 
 def _diagnostic(frames: Frames, origin: Origin, rows: Index) -> Iterator[Index]:

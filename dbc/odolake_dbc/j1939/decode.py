@@ -14,6 +14,8 @@ from odolake_dbc.series import Origin, Series, Tally, groups
 from odolake_dbc.transfers import Index, Transfers, classic, without_context
 from odolake_wire.frames import EXTENDED, Frames
 
+_NMEA_2000_PGNS = range(0x1ED00, 0x20000)
+
 
 def decode_j1939(
     bus: Bus, frames: Frames, origin: Origin, by_id: Sequence[tuple[int, Index]], tally: Tally
@@ -47,7 +49,7 @@ def _in_frames(
         if is_transport(can_id):
             continue
         rows = known = without_context(frames, rows)
-        if not _knows(bus, can_id):
+        if not _knows(bus, can_id) or _fast_packet(bus, can_id):
             known = rows[:0]
         elif pgn_of(can_id) not in bus.by_pgn:
             # With no DBC of the user's to vouch for it, only a frame of J1939's own size is one.
@@ -81,6 +83,12 @@ def _transported(
                 tally.skip("unknown_pgn", len(own))
             elif len(own):
                 yield can_id, own
+
+
+def _fast_packet(bus: Bus, can_id: int) -> bool:
+    """NMEA 2000 spreads a long message over frames of its own id, which odolake does not join."""
+    message = bus.j1939_message(can_id)
+    return pgn_of(can_id) in _NMEA_2000_PGNS and message is not None and message.length > 8
 
 
 def _knows(bus: Bus, can_id: int) -> bool:
