@@ -132,7 +132,7 @@ def raw_values(signal: Signal, payloads: Payloads) -> NDArray[Any]:
             words = (words >> skip) | (following << (64 - skip))
         skip = 0
     top = words << (skip if big else 64 - skip - length)
-    raw = top.view(np.int64) if signal.signed else top
+    raw: NDArray[Any] = top.view(np.int64) if signal.signed else top
     raw >>= 64 - length
     return raw if length == 64 else raw.view(np.int64)
 

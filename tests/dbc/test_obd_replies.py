@@ -181,3 +181,13 @@ def test_any_bytes_are_read_the_same_alone_and_in_a_recording(service, rest):
     elif service != 0x42:
         assert split_reply(payload) is None
         assert bool(messages) == (codes_of(payload) is not None)
+
+
+def test_ten_thousand_vehicles_in_one_call_each_keep_their_own_values():
+    vehicle = np.arange(10_000, dtype=np.int32)
+    frames = frames_of(*reply("41 0D00 0C1AF8 0580 1140")).take(np.tile([0, 1], len(vehicle)))
+    frames.data[::2, 4] = vehicle % 251
+    found = {each.signal: each for each in Decoder([]).decode(frames, vehicle.repeat(2)).series}
+    assert len(found) == 4
+    assert np.array_equal(found["VehicleSpeed"].origin, vehicle)
+    assert np.array_equal(found["VehicleSpeed"].value, vehicle % 251)
