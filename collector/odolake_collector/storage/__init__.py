@@ -18,4 +18,5 @@ def open_store(url: str, private: bool = False) -> Store:
         raise OdolakeError(f"cannot keep data at {url}; give a folder or s3://BUCKET/PREFIX")
     from odolake_collector.storage.folder import FolderStore
 
-    return FolderStore(Path(url).absolute(), private)
+    root = Path(url).absolute()
+    return FolderStore(root, root if private else None)

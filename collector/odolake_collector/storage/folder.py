@@ -15,7 +15,7 @@ from odolake_collector.storage.store import Change, Entry
 @dataclass(frozen=True)
 class FolderStore:
     root: Path
-    private: bool = False
+    private: Path | None = None  # this folder and all under it are for their owner alone
 
     @property
     def url(self) -> str:
@@ -92,8 +92,8 @@ class FolderStore:
     def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():
             self._make_folder(folder.parent)
-            inside = folder.is_relative_to(self.root)
-            folder.mkdir(0o700 if self.private and inside else 0o777, exist_ok=True)
+            private = self.private and folder.is_relative_to(self.private)
+            folder.mkdir(0o700 if private else 0o777, exist_ok=True)
             _sync(folder.parent)
 
 

@@ -9,6 +9,7 @@ from odolake_dbc.roles.words import factor_to, unitless, vocabulary, words
 
 _MOST_CANDIDATES = 4
 _COARSEST_DEGREES = 1e-4  # anything coarser is one part of a coordinate
+VALID = vocabulary("valid validity")
 LATITUDE = vocabulary("latitude lat latt latitud breitengrad")
 LONGITUDE = vocabulary("longitude lon long lng longitud laengengrad")
 
@@ -18,6 +19,7 @@ _NOT_ACTUAL = vocabulary(
     " limit lim max mx min mn avg average mean peak accuracy error diff difference delta offset"
     " expected threshold cruise acc rel relative obj object lead cutin trip trp idle idl point"
     " dest destination home sav saved waypoint poi lateral vertical last start end group warning"
+    " maximum minimum top lmt fleet termination rough radar curve tx"
 )
 
 
@@ -27,21 +29,24 @@ class _Rule:
     named: frozenset[str]  # one of these words says what it is
     ranks: tuple[frozenset[str] | None, ...]  # one of these says whose, best first; None: no more
     never: frozenset[str] = frozenset()
+    also: frozenset[str] = frozenset()  # if any, one of these must be there too
 
 
 _PACK = vocabulary("hv pack traction trac hybrid")
+_BATTERY = vocabulary("pack battery batt bat")
+_NOT_PACK = vocabulary("cell aux lv cont coil heater")
 _RULES = (
     _Rule(
         "speed",
-        vocabulary("speed spd velocity vel geschwindigkeit"),
+        vocabulary("speed spd velocity vel v geschwindigkeit radgeschw"),
         (
             vocabulary("vehicle veh car obd fzg fahrzeug"),
             None,
             vocabulary("gps gnss ground psng"),
-            vocabulary("wheel whl rad xmission"),
+            vocabulary("wheel whl radgeschw xmission"),
             vocabulary("ui display dsply speedometer clu cluster"),
         ),
-        vocabulary("wind fan air lat north east down x y z"),
+        vocabulary("wind fan air lat north east down x y z cc lm"),
     ),
     _Rule("odometer", vocabulary("odometer odo odomtr kilometerstand mileage"), (), frozenset()),
     _Rule("odometer", vocabulary("distance"), (vocabulary("vehicle"),), vocabulary("service")),
@@ -57,10 +62,11 @@ _RULES = (
         "state_of_charge",
         vocabulary("soc charge"),
         (_PACK | vocabulary("bms"), vocabulary("state ui disp display"), None),
-        vocabulary("aux lv lo 12 24 change"),
+        vocabulary("aux lv lo 12 24 change blk"),
+        vocabulary("soc state battery"),
     ),
-    _Rule("battery_voltage", vocabulary("voltage volt"), (_PACK,), vocabulary("cell aux lv")),
-    _Rule("battery_current", vocabulary("current"), (_PACK,), vocabulary("cell aux lv")),
+    _Rule("battery_voltage", vocabulary("voltage volt"), (_PACK,), _NOT_PACK, _BATTERY),
+    _Rule("battery_current", vocabulary("current"), (_PACK,), _NOT_PACK, _BATTERY),
 )
 
 
@@ -69,8 +75,9 @@ def find_roles(databases: Sequence[BusDatabase]) -> list[Role]:
     ranked: dict[str, list[tuple[int, Role]]] = {}
     for bus, message, signal in _signals(databases):
         for rule in _RULES:
-            rank = _rank(rule, signal)
-            factor = factor_to(ROLE_UNITS[rule.role], signal.unit)
+            rank = _rank(rule, message, signal)
+            named_rpm = unitless(signal.unit) and signal.floating and "rpm" in words(signal.name)
+            factor = factor_to(ROLE_UNITS[rule.role], "rpm" if named_rpm else signal.unit)
             if rank is not None and factor and _wide_enough(rule.role, signal, factor):
                 role = role_of(rule.role, bus, message, signal, factor)
                 ranked.setdefault(rule.role, []).append((rank, role))
@@ -93,11 +100,15 @@ def _signals(databases: Sequence[BusDatabase]) -> Iterator[tuple[str | None, Mes
                 yield each.bus, message, signal
 
 
-def _rank(rule: _Rule, signal: Signal) -> int | None:
+def _rank(rule: _Rule, message: Message, signal: Signal) -> int | None:
     said = set(words(signal.name))
     if not said & rule.named or said & (_NOT_ACTUAL | rule.never):
         return None
+    if rule.also and not said & rule.also:
+        return None
+    # A bare `Speed` is whatever its message is about.
     bare = all(word in rule.named or word.isdigit() for word in said)
+    bare &= not _NOT_ACTUAL.intersection(words(message.name))
     fits = (bare if whose is None else bool(said & whose) for whose in rule.ranks)
     return next((rank for rank, fit in enumerate(fits) if fit), None if rule.ranks else 0)
 
@@ -114,9 +125,15 @@ def _position_pairs(databases: Sequence[BusDatabase]) -> Iterator[Role]:
     longitudes = list(_coordinates(databases, "longitude", LONGITUDE))
     for rest, latitude in latitudes:
         partners = [role for other, role in longitudes if (other, role.bus) == (rest, latitude.bus)]
-        beside = [role for role in partners if role.message == latitude.message]
+        beside = [role for role in partners if role.message == latitude.message] or [
+            role for role in partners if _unnumbered(role.message) == _unnumbered(latitude.message)
+        ]
         if beside or len(partners) == 1:
             yield from (latitude, (beside or partners)[0])
+
+
+def _unnumbered(name: str) -> list[str]:
+    return [word for word in words(name) if not word.isdigit()]
 
 
 def _coordinates(
@@ -139,6 +156,6 @@ def _validity_flag(role: str, message: Message, signal: Signal) -> str | None:
     for other in message.signals:
         said = set(words(other.name))
         void_at_zero = other.choices.get(0, "invalid").lower() != "valid"
-        if "valid" in said and said - {"valid"} <= about and void_at_zero:
+        if said & VALID and said - VALID <= about and void_at_zero:
             return other.name
     return None

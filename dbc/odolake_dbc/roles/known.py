@@ -6,6 +6,7 @@ from odolake_wire import names
 KNOWN = (
     Role("speed", "OBD_0D", "VehicleSpeed"),
     Role("speed", "CCVS1", "WheelBasedVehicleSpeed"),
+    Role("speed", "TCO1", "TachographVehicleSpeed"),
     Role("speed", names.GNSS, names.SPEED),
     Role("latitude", names.GNSS, names.LATITUDE),
     Role("longitude", names.GNSS, names.LONGITUDE),
@@ -19,5 +20,7 @@ KNOWN = (
     Role("fuel_rate", "LFE1", "FuelRate"),
     Role("mass_air_flow", "OBD_10", "MassAirFlow"),
     Role("state_of_charge", "OBD_5B", "HybridBatteryCharge"),
+    Role("battery_voltage", "OBD_9A", "HybridBatteryVoltage"),
+    Role("battery_current", "OBD_9A", "HybridBatteryCurrent"),
 )
 DERIVED_SPEED = Role("speed", names.DERIVED, names.SPEED)

@@ -8,7 +8,7 @@ from odolake_dbc.layout import Message, Signal
 from odolake_dbc.obd.ids import is_reply
 from odolake_dbc.obd.makers import VIN_IDS
 from odolake_dbc.role import IDENTITY, POSITION
-from odolake_dbc.roles.find import LATITUDE, LONGITUDE
+from odolake_dbc.roles.find import LATITUDE, LONGITUDE, VALID
 from odolake_dbc.roles.words import factor_to, plain_unit, unitless, vocabulary, words
 from odolake_wire.frames import EXTENDED
 
@@ -28,7 +28,7 @@ _GEOGRAPHIC = vocabulary("gps gnss geo geographical loc location nav navi naviga
 _MOTION = vocabulary(
     "accel acceleration acc ac torque jerk dist ctl control term counter cnt cs checksum vel"
 )
-_QUALITY = vocabulary("accuracy valid hdop vdop pdop")
+_QUALITY = VALID | vocabulary("accuracy hdop vdop pdop")
 _SEXAGESIMAL = vocabulary("min minute minutes s sec second seconds")
 
 # J1939: vehicle, driver and component identification, and the address claim's serial number.
@@ -69,7 +69,8 @@ def _tells_who(message: Message, signal: Signal) -> bool:
         return True
     if signal.multiplexer and set(signal.multiplexer_values) & set(VIN_IDS):
         return True
-    if signal.length < 4 or not (unitless(signal.unit) or "ascii" in signal.unit.lower()):
+    shortest = 4 if "vin" in words(signal.name) else 8
+    if signal.length < shortest or not (unitless(signal.unit) or "ascii" in signal.unit.lower()):
         return False
     return bool(
         _IDENTITY.search(" ".join(words(signal.name)))
@@ -83,7 +84,7 @@ def _raw_diagnostic_bytes(message: Message, signal: Signal) -> bool:
     """The bytes of a diagnostic reply spell the VIN whenever a tester asks for it."""
     said = set(words(message.name))
     named = said & {"diag", "uds", "obd"} and said & {"resp", "response", "reply", "res"}
-    if not (named or is_reply(message.can_id)) or signal.multiplexer or signal.length < 8:
+    if not (named or is_reply(message.can_id)) or signal.multiplexer or signal.bytes_needed < 3:
         return False
     return not any(other.multiplexer == signal.name for other in message.signals)
 
@@ -101,10 +102,10 @@ def _tells_where(message: Message, signal: Signal) -> bool:
         above_sea = said <= {"alt", "height", "msl"} or bool(said & _GEOGRAPHIC)
         return above_sea or ("alt" in said and bool(factor_to("km", signal.unit)))
     named = bool(said & (LATITUDE | LONGITUDE))
+    if named and said & _GEOGRAPHIC and not said & _MOTION:
+        return True
     if not (in_degrees or unitless(signal.unit)):
         return named and plain_unit(signal.unit) in _SEXAGESIMAL
-    if named and said & _GEOGRAPHIC:
-        return True
     if said & _MOTION or signal.length < 8:
         return False
     context = said | set(words(message.name))

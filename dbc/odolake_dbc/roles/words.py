@@ -47,7 +47,7 @@ _NO_UNIT = {"", "-", "unitless", "none", "na", "n/a", "sed", "unit", "1", "raw"}
 @lru_cache(maxsize=65536)
 def words(name: str) -> tuple[str, ...]:
     """`GPSLatitude04F` is gps, latitude, 04, f."""
-    return tuple(word.lower() for word in _WORD.findall(name))
+    return tuple(word.lower() for word in _WORD.findall(name.replace("SoC", "SOC")))
 
 
 def vocabulary(text: str) -> frozenset[str]:

@@ -1,0 +1,153 @@
+import gzip
+import shutil
+
+import pytest
+
+from odolake_collector.storage import open_store
+from odolake_dbc.logs import content_id
+from tests.collector.dying import run_until
+from tests.collector.harness import (
+    DAY,
+    DBC,
+    T0,
+    Fleet,
+    candump,
+    count_frames,
+    counting,
+    stored_bytes,
+    verdicts,
+)
+
+
+@pytest.fixture
+def log(tmp_path):
+    return candump(tmp_path / "drive.log", count_frames(range(10)))
+
+
+def test_a_file_adds_each_row_once_under_any_name(any_fleet, log, tmp_path):
+    said = any_fleet.run("import", "acme", "van-one", log)
+    assert "10 frames read, 10 decoded (100.0%), 10 values stored" in said
+    assert "2023-11-14 22:13:20 to 2023-11-14 22:13:29 UTC" in said
+    (tmp_path / "other.gz").write_bytes(gzip.compress(log.read_bytes()))
+    again = any_fleet.run("import", "acme", "van-one", log, tmp_path / "other.gz")
+    assert again.count("imported before") == 2
+    assert any_fleet.values() == list(range(10))
+
+
+def test_a_new_dbc_or_start_replaces_that_files_rows_and_no_others(any_fleet, log):
+    any_fleet.collect(any_fleet.sealed(counting(20)))
+    others = list(range(100, 105))
+    any_fleet.run("import", "acme", "van-one", log)
+    for scale in (2, 1):
+        any_fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", f"0|32@1+ ({scale},0)"))
+        said = any_fleet.run("import", "acme", "van-one", log, "--dbc", any_fleet.dbc_path)
+        assert "in place of its old ones" in said
+        assert any_fleet.values() == [scale * n for n in range(10)] + others
+    any_fleet.run("import", "acme", "van-one", log, "--start", "2024-05-01T10:00:00+02:00")
+    assert any_fleet.values() == [*range(10), *others]
+    assert {f"{r['time']:%F %H}" for r in any_fleet.rows() if r["value"] < 10} == {"2024-05-01 08"}
+
+
+def test_replaying_and_importing_one_file_double_nothing(fleet, log):
+    replayed = [fleet.sealed(counting(n), n, stream=content_id(log)) for n in (0, 1)]
+    fleet.collect(replayed[0])
+    fleet.run("import", "acme", "van-one", log)
+    assert verdicts(fleet.collect(*replayed)) == [(0, "STORED"), (1, "STORED")]
+    assert fleet.values() == list(range(10))
+
+
+@pytest.mark.parametrize(
+    "step", ["after:lake.table.Table.upload", "after:lake.table.Snapshot.commit"]
+)
+def test_a_crash_halfway_doubles_nothing(fleet, log, step):
+    assert run_until(step, fleet, "import", "acme", "van-one", log)
+    assert fleet.values() in ([], list(range(10)))
+    fleet.run("import", "acme", "van-one", log)
+    assert fleet.values() == list(range(10))
+
+
+def test_one_bad_file_stops_no_other_and_the_status_tells(fleet, tmp_path):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    candump(folder / "a.log", count_frames(range(5)))
+    candump(folder / "b-relative.log", count_frames(range(5, 10), start_us=0))
+    (folder / "c.bin.log").write_bytes(bytes(range(256)))
+    (folder / "d-empty.log").touch()
+    candump(folder / "e.log", count_frames(range(10, 15)))
+    (folder / "README.md").write_text("notes")
+    said = fleet.run("import", "acme", "van-one", folder, tmp_path / "absent.log", fails=True)
+    assert "2 imported, 4 failed" in said and "--start" in said and "README" not in said
+    assert fleet.values() == [*range(5), *range(10, 15)]
+
+
+def test_a_bucket_with_a_folder_for_each_device(fleet, bucket, tmp_path):
+    store = open_store(bucket)
+    for device, numbers in (("2F6913DB", range(5)), ("7512BE4D", range(5, 10))):
+        content = candump(tmp_path / "part.log", count_frames(numbers)).read_bytes()
+        store.put(f"{device}/00000001/00000001.log", content)
+        store.put(f"{device}/device.json", b"{}")
+    fleet.run("import", "acme", "--device-from-folder", bucket, "--dbc", fleet.dbc_path)
+    assert fleet.values(vehicle=fleet.pseudonym("2F6913DB")) == list(range(5))
+    assert fleet.values(vehicle=fleet.pseudonym("7512BE4D")) == list(range(5, 10))
+    assert b"2F6913DB" not in stored_bytes(fleet.home.lake(fleet.tenant))
+    one = f"{bucket}/2F6913DB/00000001/00000001.log"
+    assert "imported before" in fleet.run("import", "acme", "2F6913DB", one)
+    assert "absent" in fleet.run("import", "acme", "2F6913DB", f"{bucket}/absent", fails=True)
+
+
+def test_a_table_gets_roles_units_and_the_policy_with_no_configuration(fleet, tmp_path):
+    rows = (
+        f"{(T0 + DAY) // 10**6 + n},{48.1372934 + n * 1e-4:.7f},11.5754821,25,530.5,4711\n"
+        for n in range(200)
+    )
+    path = tmp_path / "van-one.csv"
+    path.write_text("timestamp,lat,lon,speed (mph),altitude,driver_id\n" + "".join(rows))
+    fleet.run("import", "acme", "van-one", path)
+    fleet.run("aggregate", "acme")
+    assert {row["signal"] for row in fleet.rows()} == {"lat", "lon", "speed"}
+    assert len(set(fleet.values("lat"))) < 6
+    [trip] = fleet.rows("trips")
+    assert trip["max_speed_kmh"] == pytest.approx(25 * 1.609344)
+    assert trip["distance_km"] == pytest.approx(25 * 1.609344 * 199 / 3600, rel=0.01)
+    assert [r["unit"] for r in fleet.rows("catalog") if r["signal"] == "speed"] == ["km/h"]
+    assert b"van-one" not in stored_bytes(fleet.home.lake(fleet.tenant))
+
+
+def test_torque_gives_its_drive_and_neither_position_pair(recordings, fleet):
+    fleet.run("import", "acme", "van-one", recordings / "apps/torque")
+    fleet.run("aggregate", "acme")
+    [trip] = fleet.rows("trips")
+    assert 39.7 * 0.98 < trip["distance_km"] < 41.1 * 1.02
+    distinct = {}
+    for row in fleet.rows():
+        distinct.setdefault(row["signal"], set()).add(row["value"])
+    assert not [name for name in distinct if "Altitude" in name or "Bearing" in name]
+    for name in ("Latitude", "Longitude", "GPS Latitude", "GPS Longitude"):
+        assert 20 < len(distinct[name]) < 80, name
+
+
+REFUSED = {
+    "BusMasterLog.log": "BusMaster",
+    "CRTD_Log.txt": "CRTD",
+    "CarBusAnalyzer.trc": "PEAK",
+}
+
+
+def test_every_public_log_imports_or_is_refused_clearly(recordings, tmp_path):
+    fleet = Fleet.at(tmp_path, devices=())
+    for folder in ("can", "apps", "gps"):
+        shutil.copytree(recordings / folder, tmp_path / "logs" / folder)
+    (tmp_path / "logs/apps/ved/ved_sample.csv").unlink()  # it holds ten vehicles
+    dated = "--start", "2024-05-01T08:00:00Z", "--timezone", "Europe/Berlin"
+    said = fleet.run(
+        "import", "acme", "--device-from-folder", tmp_path / "logs", *dated, fails=True
+    )
+    errors = dict(
+        line.removeprefix("Error: ").split(": ", 1)
+        for line in said.splitlines()
+        if line.startswith("Error: ")
+    )
+    errors = {path.rpartition("/")[2]: message for path, message in errors.items()}
+    assert errors.keys() == REFUSED.keys(), errors
+    for name, message in errors.items():
+        assert REFUSED[name].lower() in message.lower()
