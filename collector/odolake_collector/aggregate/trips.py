@@ -34,7 +34,7 @@ def trip_rows(vehicle: str, motion: Motion, trips: list[Span]) -> list[Row]:
         return []
     fuel, metered = _fuel_rate(motion), motion.signal("fuel_rate")
     fuel_l, energy_kwh = _Consumption(fuel), _Consumption(_power_kw(motion))
-    charge, observed_s = motion.signal("state_of_charge"), Total.of_seconds(motion.ticks.time_us)
+    charge, observed_s = motion.signal("state_of_charge"), Total.of_seconds(motion.speed.time_us)
     rows = []
     for start_us, end_us in trips:
         span, through = (start_us, end_us), (start_us, end_us + 1)

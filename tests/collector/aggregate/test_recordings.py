@@ -103,3 +103,4 @@ def test_simulated_trips_match_their_truth_under_coarse(odolake, tmp_path, messa
         ends = us(trip["start_time"]), us(trip["end_time"])
         assert ends == pytest.approx((true.start_us, true.end_us), abs=(45 if messages else 2) * S)
         assert messages or trip["harsh_brakes"] == true.harsh_brakings
+        assert trip["unobserved_s"] == 0
