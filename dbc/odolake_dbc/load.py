@@ -1,55 +1,52 @@
-"""A DBC file to a Database, through cantools' parser."""
+"""A DBC file to a Database."""
 
+import re
 from pathlib import Path
-from typing import Any
 
-from odolake_dbc.layout import Database, Message, Signal
+from odolake_dbc.layout import Database
+from odolake_dbc.logs.files import open_bytes
+from odolake_dbc.repair import understand
 from odolake_wire.errors import OdolakeError
-from odolake_wire.frames import EXTENDED
+
+MAX_DBC_BYTES = 64 << 20
+_DBC_LINE = re.compile(r'(?:^|[\r\n])[ \t]*+(?:BO_\s+\d|VERSION\s*"|(?:NS|BS|BU)_\s*:)')
+_CONVERT = "Convert it to DBC, with `cantools convert` for one"
+_OTHERS = {
+    "<AUTOSAR": "an ARXML file",
+    "<NetworkDefinition": "a KCD file",
+    "FormatVersion=": "a SYM file",
+}
 
 
-def load_dbc(path: Path) -> Database:
-    return parse_dbc(path.read_bytes(), str(path))
+def load_dbc(path: Path, allow_empty: bool = False) -> Database:
+    with open_bytes(path) as file:
+        return parse_dbc(file.read(MAX_DBC_BYTES + 1), str(path), allow_empty)
 
 
-def parse_dbc(content: bytes, origin: str = "the DBC") -> Database:
-    """`origin` names the content in errors."""
-    import cantools.database
-
-    try:
-        parsed: Any = cantools.database.load_string(
-            content.decode("utf-8-sig", "replace"), "dbc", strict=False, sort_signals=None
+def parse_dbc(content: bytes, origin: str = "the DBC", allow_empty: bool = False) -> Database:
+    """`origin` names the content in errors. A DBC with no messages decodes nothing, so it is
+    refused unless `allow_empty`."""
+    if len(content) > MAX_DBC_BYTES:
+        raise OdolakeError(f"{origin} is larger than {MAX_DBC_BYTES >> 20} MiB, which no DBC is.")
+    text = dbc_text(content)
+    if not _DBC_LINE.search(text):
+        for mark, name in _OTHERS.items():
+            if mark in text[:4096]:
+                raise OdolakeError(f"{origin} is {name}, not a DBC. {_CONVERT}.")
+        raise OdolakeError(
+            f"{origin} is not a DBC: that is text in UTF-8 or Windows-1252, with lines such as "
+            "`BO_ 256 Engine: 8 ECU`."
         )
-    except cantools.database.UnsupportedDatabaseFormatError as error:
-        raise OdolakeError(f"{origin} cannot be read as a DBC: {error}") from error
-    return Database(tuple(_message(message) for message in parsed.messages))
+    database = understand(text)
+    if not database.messages and not allow_empty:
+        found = "".join(f" {repair[:200]}." for repair in database.repairs[:3])
+        raise OdolakeError(f"{origin} defines no messages, so it can decode nothing.{found}")
+    return database
 
 
-def _message(message: Any) -> Message:
-    return Message(
-        name=message.name,
-        can_id=message.frame_id | (EXTENDED if message.is_extended_frame else 0),
-        length=message.length,
-        signals=tuple(_signal(signal) for signal in message.signals),
-        j1939=message.protocol == "j1939",
-    )
-
-
-def _signal(signal: Any) -> Signal:
-    return Signal(
-        name=signal.name,
-        start=signal.start,
-        length=signal.length,
-        big_endian=signal.byte_order == "big_endian",
-        signed=signal.is_signed,
-        floating=signal.is_float,
-        scale=signal.scale,
-        offset=signal.offset,
-        unit=signal.unit or "",
-        minimum=signal.minimum,
-        maximum=signal.maximum,
-        comment=signal.comment or "",
-        choices={int(raw): str(text) for raw, text in (signal.choices or {}).items()},
-        multiplexer=signal.multiplexer_signal,
-        multiplexer_values=tuple(signal.multiplexer_ids or ()),
-    )
+def dbc_text(content: bytes) -> str:
+    """Vector's tools write Windows-1252, and most others UTF-8."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")

@@ -1,9 +1,10 @@
 """Tells a log's format from its first bytes."""
 
 import re
+from functools import partial
 from pathlib import Path
 
-from odolake_dbc.logs import candump, mf4
+from odolake_dbc.logs import asc, blf, candump, mf4, savvycan, trc
 from odolake_dbc.logs.files import open_bytes
 from odolake_dbc.logs.lines import first_lines
 from odolake_dbc.logs.reader import Reader
@@ -15,7 +16,7 @@ READABLE = "candump, SavvyCAN CSV, MF4, Vector ASC and BLF, and PEAK TRC"
 _SAVVYCAN = "Open it in SavvyCAN and save it as GVRET CSV"
 _EXPORT = "Export it as ASC, BLF or MF4"
 _UNPACK = "Unpack it first"
-_CANEDGE = "Turn it into MF4 with CSS Electronics' mdf2finalized"
+_CANEDGE = "Turn it into MF4 with CSS Electronics' converter, mdf2finalized"
 # A pattern for the start of the file, what that shows it to be, and the way out.
 _OTHERS = (
     (rb"(?s)PK\x03\x04.*(xl/|spreadsheet)", "a spreadsheet workbook", "Save the sheet as CSV"),
@@ -31,15 +32,14 @@ _OTHERS = (
     (rb"\xd4\xc3\xb2\xa1|\x4d\x3c\xb2\xa1|\x0a\x0d\x0d\x0a", "a pcap capture", _EXPORT),
     (rb"SQLite format 3", "an SQLite database", "Convert a python-can log with can_logconvert"),
     (rb"MDF {5}[23]\.", "an MDF 2 or 3 file", "Convert it to MF4 with asammdf"),
-    (rb"Generic File", "a compressed or encrypted CANedge log (MFC, MFE or MFM)", _CANEDGE),
     (rb"(?s).{0,200}\*\*\*BUSMASTER", "a BusMaster log", _SAVVYCAN),
     (rb"(.*\n){0,20}\d+\.\d+ \d?(CXX|[RT](11|29)) ", "a CRTD log", _SAVVYCAN),
-    (rb".{0,3}@ TEXT @", "a CAN Bus Analyzer trace, not PEAK's .trc", _SAVVYCAN),
+    (rb".{0,3}@ TEXT @", "a CarBus Analyzer trace, not PEAK's .trc", _SAVVYCAN),
     (rb".{0,3}Time +ID +DLC +Data", "a CANHacker trace, not PEAK's .trc", _SAVVYCAN),
     (rb".{0,3}# Logger type: ?C", "a CLX000 log", _SAVVYCAN),
-    (rb"(?s).{0,200}Kvaser (Memorator|Log)", "a Kvaser text log", _EXPORT),
+    (rb"(?s).{0,200}Kvaser Memorator Log", "a Kvaser text log", _EXPORT),
     (rb".{0,3}ASCII Trace IXXAT", "an IXXAT trace", _SAVVYCAN),
-    (rb"(?s).{0,200}Vehicle Spy", "a Vehicle Spy export", _SAVVYCAN),
+    (rb".{0,80}Vehicle Spy", "a Vehicle Spy export", _SAVVYCAN),
     (
         rb".{0,3}timestamp,arbitration_id,extended,",
         "a python-can CSV log",
@@ -62,14 +62,14 @@ class NotCanLogError(OdolakeError):
 def reader_of(path: Path) -> Reader:
     with open_bytes(path) as file:
         head = file.read(_HEAD_BYTES)
-    if reader := mf4.probe(path, head):
+    if reader := mf4.probe(path, head) or blf.probe(head):
         return reader
     # Before the text formats, whose lines show inside an archive that is not compressed.
     for pattern, name, remedy in _OTHERS:
         if re.match(pattern, head[:4096]):
             raise OdolakeError(f"{path} is {name}, which odolake does not read. {remedy}.")
     lines = first_lines(head)
-    for probe in (candump.probe,):
+    for probe in (savvycan.probe, candump.probe, asc.probe, partial(trc.probe, path)):
         if reader := probe(lines):
             return reader
     if kind := _CANEDGE_SUFFIXES.get(path.suffix.upper()):

@@ -37,11 +37,14 @@ class CanLog:
         self._reading = Reading(self.path, block_bytes, self.skipped)
         to_utc = self._dating.begin()
         held: list[Frames] = []
+        buses: set[str] = set()
         count = 0
         with closing(self._reader.read(self._reading)) as pieces:
             for piece in filter(len, pieces):
                 held.append(replace(piece, time_us=to_utc(piece.time_us)))
                 count += len(piece)
+                buses.update(piece.buses)
+                self._reading.check_buses(len(buses))
                 if count >= CHUNK_FRAMES:
                     yield Frames.concat(held)
                     held, count = [], 0

@@ -5,7 +5,9 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import SupportsInt
 
+from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import Frames
 
 # Reasons in `skipped`.
@@ -36,9 +38,13 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     progress: float = 0.0
 
-    def skip(self, reason: str, count: int = 1) -> None:
-        if count:
+    def skip(self, reason: str, count: SupportsInt = 1) -> None:
+        if int(count):
             self.skipped[reason] += int(count)
+
+    def check_buses(self, count: int) -> None:
+        if count > MAX_BUSES:
+            raise OdolakeError(f"{self.path} names more than {MAX_BUSES} buses. Split it by bus.")
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,11 @@ from odolake_dbc.logs.lines import MAX_LINE_BYTES, blocks_of
 from odolake_dbc.logs.reader import (
     CUT_LINE,
     ERROR_FRAME,
-    MAX_BUSES,
     UNREADABLE_LINE,
     Pieces,
     Reading,
 )
 from odolake_dbc.series import groups
-from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import EXTENDED, ID_MASK, Frames
 
 Bytes = NDArray[np.uint8]
@@ -194,8 +192,7 @@ class _Table:
         while pending.any():
             name = names[:, pending.argmax()]
             number = self._buses.setdefault(name.tobytes().decode(), len(self._buses))
-            if number >= MAX_BUSES:
-                raise OdolakeError(f"{self._reading.path} names more than {MAX_BUSES} buses.")
+            self._reading.check_buses(len(self._buses))
             same = (names == name[:, None]).all(axis=0)
             numbers += same.view(np.uint8) * np.uint8(number)
             pending &= ~same

@@ -79,7 +79,7 @@ def _sorted(mdf: Mdf, layout: DataGroup, data: Data, start_ns: int, reading: Rea
     outside = mdf.data(group.payloads_at) if group.payloads_at else None
     first = 0
     for records in data.records(group.record_bytes, reading.block_bytes):
-        payloads = outside and _stored_payloads(outside, group, records)
+        payloads = _stored_payloads(outside, group, records) if outside else None
         frames, sound = frames_of(group, records, first, start_ns, payloads)
         first += len(records)
         reading.skip(CUT_RECORD if outside and outside.cut else UNREADABLE_RECORD, (~sound).sum())

@@ -33,7 +33,7 @@ def rows_at(buffer: Bytes, starts: NDArray[Any], size: int) -> Bytes:
     kind = "<u8" if size == 8 else f"V{size}"
     count = max(len(buffer) - size + 1, 0)
     windows: NDArray[Any] = np.ndarray(count, kind, buffer.data, strides=(1,))
-    return windows[starts].view(np.uint8).reshape(-1, size)
+    return np.asarray(windows[starts]).view(np.uint8).reshape(-1, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def frames_of(
     def flag(name: str, bit: int) -> Bytes | np.uint8:
         if name not in group.fields:
             return np.uint8(0)
-        return (values(name) != 0).view(np.uint8) * np.uint8(bit)
+        return values(name).astype(np.bool_).view(np.uint8) * np.uint8(bit)
 
     time = group.fields[TIME]
     raw = np.arange(first, first + count) if time.virtual else raw_of(time, records)
@@ -113,7 +113,7 @@ def _data(field: Field, records: Bytes, length: Bytes, payloads: Payloads | None
     words = data.view(np.uint64)
     if length.min() < width:
         words = words & _KEPT[width].take(length, axis=0)
-    return np.require(words, requirements="CAW").view(np.uint8)
+    return np.require(words, requirements=("C", "A", "W")).view(np.uint8)
 
 
 def _buses(channel: Bytes) -> tuple[tuple[str, ...], Bytes]:
@@ -131,7 +131,7 @@ def raw_of(field: Field, records: Bytes) -> NDArray[Any]:
     big, floating = field.data_type in (1, 3, 5), field.data_type in (4, 5)
     kind = f"{'f' if floating else 'u'}{width}"
     words = _bytes_of(records, field.byte, size, width).view((">" if big else "<") + kind)[:, 0]
-    raw = words.astype(kind)
+    raw: NDArray[Any] = words.astype(kind)
     if floating:
         return raw
     if shift := field.bit + (8 * (width - size) if big else 0):

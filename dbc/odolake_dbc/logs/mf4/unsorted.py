@@ -158,4 +158,4 @@ def _path(starts: Places, ends: Places, size: int) -> NDArray[np.int32]:
     for _ in range(2**_LEAP - 1):
         between.append(step.take(between[-1]))
     path = np.stack(between, axis=1).ravel()
-    return path[path != nowhere]
+    return path.compress(path != nowhere)
