@@ -1,5 +1,6 @@
 """`odolake sql`."""
 
+import gc
 import sys
 
 import click
@@ -19,18 +20,22 @@ import click
 def sql(tenant: str, text: str, format_name: str) -> None:
     """Run a query, in DuckDB's SQL, over a tenant's tables.
 
-    Times are UTC. SHOW TABLES lists the tables, and DESCRIBE TABLE the columns of one. A QUERY
+    Times are UTC. SHOW TABLES lists the tables, and DESCRIBE trips the columns of one. A QUERY
     of - is read from standard input.
     """
+    gc.disable()  # importing is most of a short query's time, and makes no garbage
     from odolake_collector.home import Home
     from odolake_collector.query import query
     from odolake_collector.query.formats import csv_chunks, json_chunks
+    from odolake_collector.query.scratch import scratch_until_stopped
     from odolake_collector.query.terminal import table_chunks
 
+    gc.freeze()
+    gc.enable()
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     chunks = {"table": table_chunks, "csv": csv_chunks, "json": json_chunks}[format_name]
-    with query(Home.open(), tenant, text) as reader:
+    with scratch_until_stopped() as scratch, query(Home.open(), tenant, text, scratch) as reader:
         for chunk in chunks(reader):
             click.echo(chunk, nl=False)
 

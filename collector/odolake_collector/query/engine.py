@@ -30,26 +30,29 @@ class QueryError(OdolakeError):
     """The SQL is wrong, or asks for something that a query may not do."""
 
 
-def query(home: Home, tenant: str, sql: str) -> Any:
-    """The answer as a pyarrow RecordBatchReader, which computes batches as they are read."""
+def query(home: Home, tenant: str, sql: str, scratch: str | None = None) -> Any:
+    """The answer as a pyarrow RecordBatchReader, which computes batches as they are read.
+
+    A sort or a join too large for memory spills under `scratch`, or the system's temporary folder.
+    """
     found = home.vault.tenant(tenant)
     tables = {spec.name: home.table(found, spec) for spec in TABLES}
     for _ in range(_ATTEMPTS - 1):
         with contextlib.suppress(SweptError):
-            return _started(tables, sql)
-    return _started(tables, sql)
+            return _started(tables, sql, scratch)
+    return _started(tables, sql, scratch)
 
 
-def _started(tables: dict[str, Table], sql: str) -> Any:
-    answer = _answer(tables, sql)
+def _started(tables: dict[str, Table], sql: str, scratch: str | None) -> Any:
+    answer = _answer(tables, sql, scratch)
     return pa.RecordBatchReader.from_batches(next(answer), answer)
 
 
-def _answer(tables: dict[str, Table], sql: str) -> Iterator[Any]:
+def _answer(tables: dict[str, Table], sql: str, scratch: str | None) -> Iterator[Any]:
     """Yields the schema once the first batch is ready, and then the batches."""
     files = SnapshotFiles()
     with (
-        tempfile.TemporaryDirectory(prefix="odolake-sql-") as spill,
+        tempfile.TemporaryDirectory(prefix="odolake-sql-", dir=scratch) as spill,
         contextlib.closing(_connect(files, spill)) as connection,
         _explained(files, tables),
     ):
@@ -99,10 +102,7 @@ def _one_query(connection: Any, sql: str) -> str:
 
 def _attach(connection: Any, files: SnapshotFiles, tables: dict[str, Table], sql: str) -> None:
     """Every table starts empty. Those that the query scans become views of the files it needs."""
-    for name, table in tables.items():
-        # As a bare stream, because DuckDB reads pyarrow's own objects by way of pandas.
-        nothing = pa.RecordBatchReader.from_batches(table.spec.schema, [])
-        connection.from_arrow(nothing.__arrow_c_stream__()).create(name)
+    _create_empty(connection, [table.spec for table in tables.values()])
     scans = find_scans(connection, sql)
     if scans is None:
         scans = [Scan(word, {}) for word in set(re.findall(r"\w+", sql.lower()))]
@@ -117,6 +117,18 @@ def _attach(connection: Any, files: SnapshotFiles, tables: dict[str, Table], sql
             connection.execute(f"SET threads = {max(_S3_THREADS, os.cpu_count() or 1)}")
         needed.sort(key=lambda file: file.first_us or 0)
         connection.execute(_view(table.spec, files.add(table, needed)))
+
+
+def _create_empty(connection: Any, specs: list[TableSpec]) -> None:
+    kinds = list({kind for spec in specs for kind in spec.schema.types})
+    nothing = pa.RecordBatchReader.from_batches(pa.schema((str(k), k) for k in kinds), [])
+    # As a bare stream, because DuckDB reads pyarrow's own objects by way of pandas.
+    in_sql = dict(
+        zip(kinds, connection.from_arrow(nothing.__arrow_c_stream__()).types, strict=True)
+    )
+    for spec in specs:
+        columns = ", ".join(f'"{field.name}" {in_sql[field.type]}' for field in spec.schema)
+        connection.execute(f'CREATE TABLE "{spec.name}" ({columns})')
 
 
 def _view(spec: TableSpec, urls: list[str]) -> str:

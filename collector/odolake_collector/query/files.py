@@ -4,7 +4,7 @@ import datetime as dt
 import threading
 from typing import Any
 
-from fsspec import AbstractFileSystem
+from fsspec import AbstractFileSystem  # type: ignore[import-untyped, unused-ignore]
 
 from odolake_collector.lake.table import DataFile, Table
 from odolake_collector.storage import StorageError

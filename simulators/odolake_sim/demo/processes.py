@@ -13,8 +13,8 @@ from typing import Self
 from odolake_wire.errors import OdolakeError
 
 # The programs of this very installation, whatever PATH holds.
-ODOLAKE = ("-c", "from odolake_collector.cli import main; main(prog_name='odolake')")
-AGENT = ("-c", "from odolake_agent.cli import main; main(prog_name='odolake-agent')")
+ODOLAKE = ("-c", "from odolake_collector.cli import run; run()")
+AGENT = ("-c", "from odolake_agent.cli import main; main()")
 BROKER = ("-m", "odolake_collector.ingest.broker")
 
 _PATIENCE_S = 180
