@@ -47,7 +47,7 @@ class Repairs:
 
 def statements(text: str, repairs: Repairs) -> Iterator[tuple[str, str, int]]:
     """Keyword, body and line number. A line that is not DBC comes as NO_STATEMENT."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\0\x1a")
     position, line, counted = 0, 1, 0
     while (start := _START.match(text, position)) and (start[1] or start.end() < len(text)):
         keyword, position = start[1] or NO_STATEMENT, start.end()
