@@ -45,7 +45,7 @@ class Capture:
 
     def add_samples(self, samples: Samples) -> None:
         fixes = all(name.source == GNSS_SOURCE for name in samples.names)
-        if fixes and self.parked and self.idle_us > _STIRRING_US:
+        if fixes and self.asleep:
             self.count("samples_seen", len(samples))
             self.count("samples_parked", len(samples))
             return
@@ -61,7 +61,7 @@ class Capture:
         self.vin = vin
 
     def forget_vin(self) -> None:
-        """The OBD-II link was lost, and may come back in another vehicle."""
+        """What answers next may be another vehicle."""
         self.vin = None
 
     def offer_time(self, utc_us: int, boot_us: int) -> None:
@@ -76,6 +76,8 @@ class Capture:
         return self._activity_us
 
     def set_parked(self, parked: bool) -> None:
+        if self._switched_off and not parked:
+            self.forget_vin()  # each drive starts by reading it
         self._switched_off = parked
         if not parked:
             self._awake_us = self.now_us()
@@ -87,6 +89,11 @@ class Capture:
     @property
     def parked(self) -> bool:
         return self._switched_off or self.idle_us > QUIET_US
+
+    @property
+    def asleep(self) -> bool:
+        """Parked, and neither moving nor talking, as it would be if towed or charging."""
+        return self.parked and self.idle_us > _STIRRING_US
 
     @property
     def due_in_us(self) -> int:

@@ -49,7 +49,10 @@ class Recorder:
             self._clock.check_ntp()
             self._ntp_us = now_us + _NTP_US
         self._dater.catch_up()
-        self._vehicle.follow(capture.vin, 0 if capture.parked else now_us - self._stepped_us)
+        vin = capture.vin
+        if vin is None and self._vehicle.confirmed:  # what is open is still that vehicle's
+            self._close_batch(now_us, health_due=False)
+        self._vehicle.follow(vin, 0 if capture.asleep else now_us - self._stepped_us)
         self._stepped_us = now_us
         health_due = flush or self._health_due(now_us)
         if health_due or capture.due_in_us <= 0:

@@ -25,6 +25,10 @@ class Vehicle:
         self._releasing = not self._holding
         self._waited_us = 0
 
+    @property
+    def confirmed(self) -> bool:
+        return self._vin is not None and not self._holding
+
     def entries(self, batch: Batch, of_gateway: bool) -> Iterator[Entry]:
         """A batch that tells of the gateway alone, such as a heartbeat, waits for no VIN."""
         if self._holding and of_gateway:
@@ -45,10 +49,10 @@ class Vehicle:
             if self._waited_us > VIN_WAIT_US:
                 self._change_to(None)
                 self._holding, self._releasing = False, True
-        elif self._vin is not None:  # the link was lost
+        elif self.confirmed:  # no longer
             self._packer.renumber()
             self._holding, self._waited_us = True, 0
-        if self._releasing:
+        if self._releasing and not self._holding:
             self._release()
 
     def _change_to(self, vin: str | None) -> None:

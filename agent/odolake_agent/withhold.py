@@ -1,8 +1,8 @@
 """Under `location = "none"`, takes positions out before anything is stored."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from odolake_dbc.j1939.ids import TRANSPORT_CONTROL, TRANSPORT_DATA, pgn_of
 from odolake_wire import names
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.frames import EXTENDED, Frames
@@ -11,7 +11,7 @@ from odolake_wire.samples import Samples
 _POSITION_SIGNALS = {names.LATITUDE, names.LONGITUDE, names.HEADING, names.ALTITUDE}
 _VEHICLE_POSITION_PGN = 0xFEF3  # a position on any J1939 bus, whatever the DBCs know
 # J1939's transport and extended transport: each one's management PGN, and the data PGN it governs.
-_TRANSPORTS = {0xEC00: 0xEB00, 0xC800: 0xC700}
+_TRANSPORTS = {TRANSPORT_CONTROL: TRANSPORT_DATA, 0xC800: 0xC700}
 _ANNOUNCEMENTS = (0x10, 0x14, 0x20)  # request to send, its extended form, and broadcast
 
 
@@ -31,7 +31,7 @@ class Withholder:
     def frames(self, frames: Frames) -> Frames:
         if not self._active:
             return frames
-        pgn = _pgns_of(frames.can_id)
+        pgn = np.where(frames.can_id >= EXTENDED, pgn_of(frames.can_id.astype(np.int64)), -1)
         withheld = np.isin(frames.can_id, self._ids) | np.isin(pgn, self._pgns)
         # A long message travels under the transport's PGN. Data whose announcement was not seen
         # might be anything, and is withheld too.
@@ -47,10 +47,3 @@ class Withholder:
             elif data[0] in _ANNOUNCEMENTS:
                 self._harmless.add(transfer)
         return frames.take(~withheld)
-
-
-def _pgns_of(can_id: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """-1 for an 11-bit id."""
-    pgn = (can_id.astype(np.int64) >> 8) & 0x3FFFF
-    addressed = (pgn & 0xFF00) < 0xF000  # then its low byte is a destination
-    return np.where(can_id >= EXTENDED, np.where(addressed, pgn & 0x3FF00, pgn), -1)

@@ -1,11 +1,17 @@
 """A stand-in for the collector, and configurations that reach it."""
 
+import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
+from odolake_agent.capture import Capture
+from odolake_agent.clock import Clock
+from odolake_agent.counters import Counters
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.broker import Broker
 from odolake_wire.codec import unpack
@@ -24,6 +30,15 @@ from odolake_wire.topics import Address, down_topic, up_topic
 
 ADDRESS, KEY = Address("acme", "van-1"), bytes(range(32))
 START_US = 1_780_000_000_000_000
+FIX = {
+    "Latitude": -33.8568,
+    "Longitude": -70.6483,
+    "Speed": 52.0,
+    "Heading": 271.5,
+    "Altitude": 540.5,
+    "Satellites": 9,
+    "HDOP": 0.9,
+}
 
 
 def agent_config(port=9, **more):
@@ -43,7 +58,7 @@ class StandIn:
     """Answers each batch with `judge(delivery)`: a Verdict, or None for silence."""
 
     def __init__(self, port, judge=lambda delivery: Verdict.STORED, utc_us=None):
-        self.judge = judge
+        self.port, self.judge = port, judge
         self.utc_us = utc_us or (lambda: time.time_ns() // 1000)
         self.deliveries, self.stored, self.time_requests = [], {}, []
         subscribed = threading.Event()
@@ -92,3 +107,52 @@ class StandIn:
             reason = "impossible_time" if verdict == Verdict.REFUSED else ""
             receipt = Receipt(delivery.stream, delivery.sequence, verdict, delivery.attempt, reason)
             self.send(Kind.ACKNOWLEDGEMENT, Acknowledgement((receipt,)))
+
+
+class FakeSystem:
+    """A gateway's clocks, moved by hand. The true UTC is `boot_us() + true_offset_us`."""
+
+    def __init__(self, boot="first", true_offset_us=START_US, wall_offset_us=0):
+        self.boot, self.true_offset_us, self.wall_us = boot, true_offset_us, wall_offset_us
+        self.now_us, self.ntp = 20_000_000, False
+
+    def boot_id(self):
+        return self.boot
+
+    def boot_us(self):
+        return self.now_us
+
+    def wall_offset_us(self):
+        return self.wall_us
+
+    def synchronized(self):
+        return self.ntp
+
+    def synchronize(self):
+        self.wall_us, self.ntp = self.true_offset_us, True
+
+
+@contextmanager
+def running(work):
+    """Runs `work(stop)` in a thread; at the end stops it and raises what it raised."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(work, stop)
+        try:
+            yield future
+        finally:
+            stop.set()
+        future.result()
+
+
+def capture_of(system=None, **more):
+    counters = Counters()
+    return Capture(agent_config(**more), Clock(system), counters), counters
+
+
+def udp_pair():
+    """Like a CAN socket, it keeps datagrams apart, stamps them and counts those it drops."""
+    ours, theirs = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+    ours.bind(("127.0.0.1", 0))
+    theirs.connect(ours.getsockname())
+    return ours, theirs

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from odolake_wire.batch import Batch
 from odolake_wire.errors import Reason, RefusedError
-from odolake_wire.frames import Frames
+from odolake_wire.frames import EXTENDED, ID_MASK, Frames
 from odolake_wire.payloads import pack_payloads, unpack_payloads
 from odolake_wire.samples import Name, Samples
 
@@ -26,6 +26,14 @@ _Text = Annotated[str, msgspec.Meta(max_length=200)]
 _KIND = np.dtype([("can_id", "<u4"), ("bus", "u1"), ("flags", "u1"), ("length", "u1"), ("", "u1")])
 _LONG_STEP = 255
 _HEADER_SIZE = struct.Struct("<I")
+_GARBLED = (
+    zstandard.ZstdError,
+    msgspec.DecodeError,
+    struct.error,
+    ValueError,
+    IndexError,
+    RecursionError,
+)
 _contexts = threading.local()  # zstd's are costly to make and cannot be shared between threads
 
 
@@ -83,8 +91,8 @@ def unpack(packed: bytes) -> Batch:
         raise RefusedError(Reason.UNKNOWN_VERSION, f"batch format {packed[:1].hex()}")
     try:
         return _parse(_decompress(packed[1:]))
-    except (zstandard.ZstdError, msgspec.DecodeError, struct.error, ValueError, IndexError) as e:
-        raise RefusedError(Reason.MALFORMED, str(e)) from e
+    except _GARBLED as error:
+        raise RefusedError(Reason.MALFORMED, str(error)) from error
 
 
 def _parse(body: bytes) -> Batch:
@@ -106,6 +114,8 @@ def _parse(body: bytes) -> Batch:
     kinds = read_planes(header.kinds, _KIND)
     if header.kinds and (kinds["length"].max() > 64 or kinds["bus"].max() >= len(header.buses)):
         raise ValueError("a frame's length or bus is out of range")
+    if ((kinds["can_id"] > 0x7FF) & (kinds["can_id"] | ID_MASK != EXTENDED | ID_MASK)).any():
+        raise ValueError("a frame's id has neither 11 nor 29 bits")
     summed = read(header.kinds)
     kind = read(header.frames, _index_type(header.kinds))
     short_steps = read(header.frames + header.samples)

@@ -67,5 +67,5 @@ M = TypeVar("M", bound=Message)
 def decode(plain: bytes, expected: type[M]) -> M:
     try:
         return msgspec.msgpack.decode(plain, type=expected)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RefusedError(Reason.MALFORMED, str(error)) from error

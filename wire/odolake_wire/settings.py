@@ -40,22 +40,26 @@ def convert_settings(document: Any, expected: type[S], origin: str) -> S:
 
 def _explain(problem: str, place: str, expected: type) -> str:
     field = re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem)
+    if problem.startswith("Invalid enum value"):
+        parent, _, name = place.rpartition(".")
+        if choices := getattr(_fields_at(parent, expected).get(name), "values", None):
+            problem += f"; use one of: {', '.join(map(str, choices))}"
     if not field:
         return f"`{place}`: {problem}" if place else problem
     key = f"{place}.{field[2]}".lstrip(".")
     if field[1] == "missing required":
         return f"`{key}` is missing; add it"
-    known = _keys_at(place, expected)
+    known = list(_fields_at(place, expected))
     if near := difflib.get_close_matches(field[2], known, n=1):
         return f"unknown key `{key}`; did you mean `{near[0]}`?"
     return f"unknown key `{key}`; remove it, or use one of: {', '.join(known)}"
 
 
-def _keys_at(place: str, expected: type) -> list[str]:
+def _fields_at(place: str, expected: type) -> dict[str, Any]:
     fields = _fields(msgspec.inspect.type_info(expected))
     for step in re.findall(r"[A-Za-z_]\w*", place):
         fields = _fields(fields[step]) if step in fields else {}
-    return list(fields)
+    return fields
 
 
 def _fields(info: Any) -> dict[str, Any]:

@@ -14,9 +14,18 @@ from odolake_agent.sources import Sink
 from odolake_agent.sources.socketcan import SLOTS, BulkReader, Reading
 from odolake_wire.agent_config import CanBus
 from odolake_wire.errors import OdolakeError
-from odolake_wire.frames import BITRATE_SWITCH, ERROR_PASSIVE, EXTENDED, FD, REMOTE, Frame, Frames
+from odolake_wire.frames import (
+    BITRATE_SWITCH,
+    ERROR_PASSIVE,
+    EXTENDED,
+    FD,
+    ID_MASK,
+    REMOTE,
+    Frame,
+    Frames,
+)
 
-HANDOVER_S = 0.5  # making columns has a fixed cost, so it is done for many frames at once
+HANDOVER_S = 0.4  # making columns has a fixed cost, so it is done for many frames at once
 
 
 class CanSource:
@@ -117,9 +126,8 @@ def _frame(message: can.Message, time_us: int, bus: str) -> Frame:
         | REMOTE * message.is_remote_frame
     )
     data = bytes(min(message.dlc, 8)) if message.is_remote_frame else bytes(message.data[:64])
-    return Frame(
-        time_us, bus, message.arbitration_id | EXTENDED * message.is_extended_id, data, flags
-    )
+    extended = message.is_extended_id or message.arbitration_id > 0x7FF
+    return Frame(time_us, bus, message.arbitration_id & ID_MASK | EXTENDED * extended, data, flags)
 
 
 def _hand_over(reading: Reading, sink: Sink) -> None:

@@ -9,6 +9,7 @@ from odolake_agent.backoff import pause_s
 from odolake_agent.capture import Capture
 from odolake_agent.sources import Source
 from odolake_wire.errors import OdolakeError
+from odolake_wire.names import OBD_BUS
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Supervisor:
     def _keep(self, source: Source) -> None:
         failures, logged = 0, None
         while not self._stop.is_set():
-            started_s, vin_source = time.monotonic(), source.name.startswith("obd")
+            started_s = time.monotonic()
             try:
                 source.run(self._capture, self._stop)
             except Exception as error:  # a driver may raise anything, and the others carry on
@@ -63,7 +64,7 @@ class Supervisor:
                     log.warning("%s: %s; trying again", source.name, why, exc_info=not foreseen)
                 self._failed[source.name], logged = (why, time.monotonic()), why
                 self._capture.count("source_errors")
-                if vin_source:
+                if source.name == OBD_BUS:
                     self._capture.forget_vin()
             self._stop.wait(pause_s(failures, FIRST_PAUSE_S, LONGEST_PAUSE_S))
             failures += 1

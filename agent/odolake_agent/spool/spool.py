@@ -30,6 +30,7 @@ class Spool:
 
     def close(self) -> None:
         with self._lock:
+            self.delete([])
             self._write([], {})
             self._card.close()
 

@@ -99,7 +99,7 @@ class Uplink:
                 *key, entry.packed, entry.offset_us, entry.estimated, attempt, self._spool.count
             )
             connection.send(Kind.BATCH, delivery.encode(), partial(self._left, key))
-        if self._window.silent or len(self._asked_us) > 3:
+        if self._window.deserted or len(self._asked_us) > 3:
             self._report(
                 "the collector does not answer; check that `odolake collect` runs on this broker"
                 f" and that it knows {self._config.address} by this key"

@@ -39,8 +39,9 @@ class Window:
         self._probe_s = -math.inf
 
     @property
-    def silent(self) -> bool:
-        return self._probes > 0
+    def deserted(self) -> bool:
+        """More silence than a lost message or a restart of the collector explains."""
+        return self._probes > 3
 
     def choose(self, ready: Sequence[tuple[Key, int]], now_s: float) -> list[tuple[Key, int]]:
         """Of the spool's next batches and their sizes, the ones to send and an attempt for each."""
@@ -51,7 +52,7 @@ class Window:
         )
         unheard = any(self._heard_s < (self._flights[key].left_s or 0) for key in due)
         fresh = [key for key in sizes if key not in self._flights]
-        if not unheard and not self.silent:
+        if not unheard and not self._probes:
             return self._launch([*due, *fresh], sizes, MAX_BATCHES)
         if now_s < self._probe_s:
             return []

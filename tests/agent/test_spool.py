@@ -1,0 +1,139 @@
+import random
+import sqlite3
+
+import pytest
+
+from odolake_agent.counters import Counters
+from odolake_agent.spool import spool as spool_module
+from odolake_agent.spool.entry import Entry
+from odolake_agent.spool.salvage import begin_salvage
+from odolake_agent.spool.spool import Spool
+
+
+def entry(number, size=3000, **more):
+    return Entry(b"s" * 16, number, random.Random(number).randbytes(size), 10, number, **more)
+
+
+def contents(spool):
+    return [found for key, _ in spool.ready(10_000) if (found := spool.get(key))]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "spool.db"
+
+
+def fill(path, count=200):
+    spool = Spool(path, None, Counters())
+    spool.add([entry(number) for number in range(count)], {"vin": "V"})
+    spool.close()
+
+
+def test_batches_outlive_a_restart_in_a_private_file(path):
+    fill(path, 5)
+    spool = Spool(path, None, Counters())
+    spool.delete([entry(1).key])
+    spool.refuse(entry(2).key, "malformed")
+    assert contents(spool) == [entry(0), entry(3), entry(4)]
+    assert spool.get(entry(2).key).refusal == "malformed"
+    assert (spool.count, spool.note("vin")) == (4, "V")
+    assert {file.stat().st_mode & 0o77 for file in path.parent.iterdir()} == {0}
+
+
+def test_the_cap_evicts_the_oldest_and_counts_it(path):
+    counters = Counters()
+    spool = Spool(path, 200_000, counters)
+    for number in range(100):
+        spool.add([entry(number, counts={"frames_dropped": 3})])
+    evicted = 100 - spool.count
+    assert contents(spool) == [entry(n, counts={"frames_dropped": 3}) for n in range(evicted, 100)]
+    expected = {"batches_evicted": 1, "rows_evicted": 10, "frames_dropped": 3}
+    assert counters.peek() == {name: each * evicted for name, each in expected.items()}
+    spool.close()
+    assert 150_000 < path.stat().st_size < 220_000
+
+
+@pytest.mark.parametrize("fault", ["max_page_count = 30", "query_only = ON"])
+def test_capture_goes_on_while_the_card_is_full_or_read_only(path, monkeypatch, fault):
+    monkeypatch.setattr(spool_module, "MEMORY_BYTES", 150_000)
+    fill(path, 5)
+    counters = Counters()
+    spool = Spool(path, 10**9, counters)
+    card = spool._card.store.db
+    card.execute(f"PRAGMA {fault}")
+    for number in range(5, 100):
+        spool.add([entry(number)])
+    kept = contents(spool)
+    assert kept[-20:] == [entry(number) for number in range(80, 100)]
+    assert len(kept) + counters.peek()["batches_evicted"] == 100
+    assert spool.problem
+
+    spool.delete([kept[0].key, kept[-1].key])
+    assert contents(spool) == kept[1:-1]
+    assert spool.count == len(kept) - 2
+    card.executescript("PRAGMA query_only = OFF; PRAGMA max_page_count = 100000")
+    spool.add([entry(100)])
+    spool.close()
+    assert contents(Spool(path, None, Counters())) == [*kept[1:-1], entry(100)]
+
+
+def test_a_spool_that_cannot_be_created_starts_in_memory(tmp_path):
+    spool = Spool(tmp_path / "later" / "spool.db", 10**9, Counters())
+    spool.add([entry(0)])
+    assert contents(spool) == [entry(0)]
+    (tmp_path / "later").mkdir()
+    spool.close()
+    assert contents(Spool(tmp_path / "later" / "spool.db", None, Counters())) == [entry(0)]
+
+
+def zero_pages(content):
+    return content[: 100 * 4096] + bytes(3 * 4096) + content[103 * 4096 :]
+
+
+def flip_a_bit(content):
+    place = content.index(entry(77).packed[:40]) + 20
+    return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+
+
+def cut_short(content):
+    return content[: -20 * 4096]
+
+
+@pytest.mark.parametrize(
+    ("damage", "least"), [(zero_pages, 150), (flip_a_bit, 199), (cut_short, 150)]
+)
+def test_what_is_readable_is_saved_and_the_rest_counted(path, damage, least):
+    fill(path)
+    path.write_bytes(damage(path.read_bytes()))
+    counters = Counters()
+    spool = Spool(path, 10**9, counters)
+    contents(spool)
+    saved = contents(spool)
+    assert least <= len(saved) < 200
+    assert saved == [entry(each.sequence) for each in saved]
+    assert counters.peek() == {"spool_damaged": 1, "batches_damaged": 200 - len(saved)}
+    assert path.with_suffix(".damaged").exists()
+    assert spool.note("vin") == "V"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_damage_stops_the_spool_or_changes_a_batch(path, seed):
+    fill(path, 30)
+    rng, content = random.Random(seed), bytearray(path.read_bytes())
+    place, size = seed * 4096 + rng.choice([0, 3000]), rng.choice([8, 1000])
+    content[place : place + size] = rng.randbytes(size)
+    path.write_bytes(content)
+    spool = Spool(path, 10**9, Counters())
+    spool.add([entry(500)])
+    contents(spool)
+    saved = contents(spool)
+    assert entry(500) in saved
+    assert [each.packed for each in saved] == [entry(each.sequence).packed for each in saved]
+
+
+def test_a_salvage_cut_short_is_taken_up_again(path):
+    fill(path, 10)
+    begin_salvage(path)
+    spool = Spool(path, None, Counters())
+    assert contents(spool) == [entry(number) for number in range(10)]
+    assert sqlite3.connect(path).execute("PRAGMA journal_mode").fetchone() == ("wal",)
