@@ -12,6 +12,11 @@ _CanId = Annotated[int, Meta(ge=0, le=EXTENDED | ID_MASK)]
 _Period = Annotated[float, Meta(ge=0, le=_DAY_S)]  # 0 is as often as the link allows
 
 
+def marked(can_id: int) -> int:
+    """An id as users write it, with EXTENDED if it needs 29 bits."""
+    return can_id | EXTENDED if can_id > 0x7FF else can_id
+
+
 class MakerRequest(Settings, frozen=True):
     """One data identifier to read with service 22."""
 
@@ -19,6 +24,24 @@ class MakerRequest(Settings, frozen=True):
     did: Annotated[int, Meta(ge=0, le=0xFFFF)]
     every_s: _Period = 5
     reply: _CanId | None = None  # the id that answers, if not the usual one
+
+    def __post_init__(self) -> None:
+        # Any other id may be one that drives the vehicle, so a typing error must not reach it.
+        diagnostic = 0x600 <= self.ecu <= 0x7F7 or self.ecu >> 16 & 0xFF == 0xDA
+        if self.reply is None and not diagnostic:
+            raise ValueError(
+                f"0x{self.ecu & ID_MASK:X} is not a usual id for diagnostic requests; check `ecu`,"
+                " and if it is right, give the id that answers as `reply`"
+            )
+
+    @property
+    def can_ids(self) -> tuple[int, int]:
+        """Those of the request and of the reply."""
+        ecu = marked(self.ecu)
+        if self.reply is not None:
+            return ecu, marked(self.reply)
+        swapped = ecu & ~0xFFFF | (ecu & 0xFF) << 8 | ecu >> 8 & 0xFF
+        return ecu, swapped if ecu & EXTENDED else ecu + 8
 
 
 class Obd(Settings, frozen=True):
