@@ -94,7 +94,8 @@ class Spool:
 
     def _both(self, action: Callable[[Store], list[T]]) -> list[T]:
         with self._lock:
-            return self._card.read(action, []) + action(self._memory)
+            on_card: list[T] = self._card.read(action, [])
+            return on_card + action(self._memory)
 
     def _change(self, action: Callable[[Store], object]) -> None:
         with self._lock:

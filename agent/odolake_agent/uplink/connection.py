@@ -31,7 +31,7 @@ class Connection:
         client.connect_timeout = 15
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = lambda _client, _data, message: self._inbox.append(message.payload)
+        client.on_message = lambda _client, _data, got: self._inbox.append(bytes(got.payload))
         client.on_publish = lambda _client, _data, mid, *_: self._confirmed.append(mid)
 
     def open(self) -> None:
