@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from odolake_collector.importers.exports import columns, stamps
-from odolake_collector.importers.exports.export import ReadOptions
+from odolake_collector.importers.exports.export import ReadOptions, possible
 from odolake_collector.importers.exports.numbers import NumberReader, texts
 from odolake_collector.importers.exports.stamps import DAY_US, HOUR_US, MINUTE_US, SECOND_US
+from odolake_collector.importers.exports.units import split_unit
 from odolake_collector.importers.exports.zones import Localizer
-from odolake_dbc.logs.times import EARLIEST_US, LATEST_US
 from odolake_wire.errors import OdolakeError
 
 Times = tuple[NDArray[np.int64], NDArray[np.bool_]]  # UTC microseconds, and which rows have one
@@ -24,6 +24,7 @@ Times = tuple[NDArray[np.int64], NDArray[np.bool_]]  # UTC microseconds, and whi
 _EPOCH_TICKS_US = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _TICKS_US = _EPOCH_TICKS_US | {"min": MINUTE_US, "h": HOUR_US, "d": DAY_US}
 _SPREADSHEET_EPOCH_US = -25_569 * DAY_US
+_RESTART_US = 5 * SECOND_US  # a smaller step back is rows written out of order
 _NAMED_START = re.compile(r"20\d\d-\d\d-\d\d[ _T]\d\d[-.]\d\d[-.]\d\d")
 _START_EXAMPLE = "give the time of its first row with --start, such as --start 2024-05-01T08:30:00Z"
 
@@ -51,10 +52,6 @@ def examples(table: Any, header: str) -> list[str]:
     return [str(cell) for cell in text.filter(pc.not_equal(text, ""))[:20].to_pylist()]
 
 
-def _possible(time_us: Any) -> Any:
-    return (time_us >= EARLIEST_US) & (time_us < LATEST_US)
-
-
 class Clock:
     """Dates the rows of one file, in order. The first of `headers` holds the time, or the date
     if a second holds the time of day."""
@@ -66,6 +63,7 @@ class Clock:
         self._read: Callable[[Any], Times] | None = None
         self._shift_us: int | None = None
         self._last_of_day_us: int | None = None
+        self._latest_us: int | None = None
         self._days = 0
 
     def times(self, table: Any) -> Times:
@@ -79,9 +77,8 @@ class Clock:
 
     def _counts(self, table: Any, header: str | None = None) -> NDArray[np.float64]:
         header = header or self.headers[0]
-        text = column_of(table, header)
-        counts, _ = self._around.numbers.read(text, header, self._unit)
-        return np.asarray(counts)
+        suffix = self._unit or split_unit(header)[1].stored
+        return self._around.numbers.read(column_of(table, header), header, suffix)[0]
 
     def _choose(self, table: Any) -> Callable[[Any], Times] | None:
         cells = examples(table, self.headers[0])
@@ -98,11 +95,11 @@ class Clock:
         stated_us = _TICKS_US.get(self._unit)
         for tick_us in _EPOCH_TICKS_US.values():
             # A stated unit is overruled only where it would make the count thousands of years.
-            if _possible(top * tick_us) and (stated_us or tick_us) >= tick_us:
+            if possible(top * tick_us) and (stated_us or tick_us) >= tick_us:
                 return lambda table: scaled(self._counts(table), tick_us)
         steps = np.abs(np.diff(counts))
         step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
-        like_days = _possible(top * DAY_US + _SPREADSHEET_EPOCH_US)
+        like_days = possible(top * DAY_US + _SPREADSHEET_EPOCH_US)
         if like_days and self._unit == "d":
             return self._from_spreadsheet_days
         if stated_us is None and (step >= 10 or (like_days and step < 0.001)):
@@ -112,7 +109,19 @@ class Clock:
                 f"state the unit, as --time-column '{self.headers[0]}[s]' or "
                 f"'{self.headers[0]}[{other}]', and if times are relative {_START_EXAMPLE}"
             )
-        return lambda table: self._anchored(scaled(self._counts(table), stated_us or SECOND_US))
+        return lambda table: self._from_elapsed(table, stated_us or SECOND_US)
+
+    def _from_elapsed(self, table: Any, tick_us: float) -> Times:
+        time_us, valid = self._anchored(scaled(self._counts(table), tick_us))
+        if valid.any() and not columns.long_layout(table.column_names):
+            steps_us = np.diff(time_us[valid], prepend=self._latest_us or time_us[valid][0])
+            self._latest_us = int(time_us[valid][-1])
+            if (steps_us < -_RESTART_US).any():
+                raise OdolakeError(
+                    f"column {self.headers[0]!r} starts counting again part-way, so one --start "
+                    "cannot date it; split the file, or choose one run with --where COLUMN=VALUE"
+                )
+        return time_us, valid
 
     def _from_spreadsheet_days(self, table: Any) -> Times:
         # Days as doubles are good to a microsecond or so, and spreadsheets show milliseconds.
@@ -120,7 +129,6 @@ class Clock:
         return self._local(milliseconds * 1000 + _SPREADSHEET_EPOCH_US, valid)
 
     def _local(self, wall_us: NDArray[np.int64], valid: NDArray[np.bool_]) -> Times:
-        valid = valid & _possible(wall_us)
         zone = pa.repeat("", len(wall_us))
         return self._localizer.utc_us(stamps.Stamps(wall_us, valid, zone)), valid
 
@@ -133,19 +141,18 @@ class Clock:
                 "a spreadsheet does on saving; import the original, or save it with seconds shown"
             )
         if self._shift_us is None and len(wall_us):
-            unset = not _possible(wall_us).any() and self._options.start_us is not None
+            unset = not possible(wall_us).any() and self._options.start_us is not None
             self._shift_us = (self._options.start_us or 0) - int(wall_us[0]) if unset else 0
         if self._shift_us:
             return read.wall_us + self._shift_us, read.valid
-        dated = replace(read, valid=read.valid & _possible(read.wall_us))
         if re.search("utc|gmt", " ".join(self.headers).lower()):
-            dated = replace(dated, zone=pc.if_else(pc.equal(read.zone, ""), "z", read.zone))
-        return self._localizer.utc_us(dated), read.valid
+            read = replace(read, zone=pc.if_else(pc.equal(read.zone, ""), "z", read.zone))
+        return self._localizer.utc_us(read), read.valid
 
     @staticmethod
     def _repeats(table: Any, wall_us: NDArray[np.int64]) -> bool:
         long = columns.long_layout(table.column_names)
-        return not long and np.count_nonzero(np.diff(wall_us) == 0) * 2 >= len(wall_us)
+        return not long and int(np.count_nonzero(np.diff(wall_us) == 0)) * 2 >= len(wall_us)
 
     def _day_first(self, example: str) -> bool:
         given, shown = self._options.day_first, self._shown_order

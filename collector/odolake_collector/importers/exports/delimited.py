@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.export import CUT_LINE
@@ -28,31 +29,54 @@ def read_csv(stream: IO[str], header: Header, skip: Skip) -> Iterator[Any]:
     separator, names, under_header = header.separator, header.cells, True
     for _ in range(header.line + 1):
         stream.readline()
-    mark = re.escape(separator)
-    landmark = re.escape((columns.time_columns(names) or [max(names, key=len)])[0])
-    repeats = rf'(?i)(^|{mark})[\s"#\x{{feff}}]*{landmark}[\s"]*({mark}|$)'
     for lines, unended in line_blocks(stream, quoted=True):
         lines = _pair_quotes(lines, separator, skip)
-        unused = flags(pc.match_substring_regex(lines, rf'^[\s"{mark}\x1a]*$|^#|^```|^sep=.$'))
-        suspects = flags(pc.match_substring_regex(lines, repeats))
-        starts = [
-            int(row)
-            for row in np.flatnonzero(suspects)
-            if is_header(cells_of(lines[row].as_py(), separator))
-        ]
-        for start, end in pairwise([-1, *starts, len(lines)]):
+        unused = _unused(lines, separator, len(names))
+        repeats = _repeats(lines, header, skip)
+        for start, end in pairwise([-1, *repeats, len(lines)]):
             if start >= 0:
-                names, under_header = cells_of(lines[start].as_py().lstrip("#"), separator), True
+                names, under_header = repeats[start], True
             rows = lines[start + 1 : end].filter(~unused[start + 1 : end])
             if under_header and len(rows):
                 under_header = False
                 if named := with_units(names, cells_of(rows[0].as_py(), separator)):
                     names, rows = named, rows[1:]
-            if unended and end == len(lines) and not unused[-1] and _ends_cut(rows, separator):
+            if (
+                unended
+                and end == len(lines)
+                and not unused[-1]
+                and _ends_cut(rows, names, separator)
+            ):
                 skip(CUT_LINE, 1)
                 rows = rows[:-1]
             if len(rows):
                 yield _parse(rows, names, separator, skip)
+
+
+def _unused(lines: Any, separator: str, width: int) -> NDArray[np.bool_]:
+    """Blank lines and comments. A row may well start with `#N/A`."""
+    blank = pc.match_substring_regex(lines, rf'^[\s"{re.escape(separator)}\x1a]*$|^```|^sep=.$')
+    short = pc.less(pc.count_substring(lines, separator), width - 1)
+    return flags(pc.or_(blank, pc.and_(pc.starts_with(lines, "#"), short)))
+
+
+def _repeats(lines: Any, header: Header, skip: Skip) -> dict[int, list[str]]:
+    """The headers among the lines. One that follows a power cut is on the cut row's line."""
+    mark = re.escape(header.separator)
+    landmark = (columns.time_columns(header.cells) or [max(header.cells, key=len)])[0]
+    pattern = rf'(?i)(^|[{mark}\d.-])[\s"#\x{{feff}}]*\Q{landmark}\E[\s"]*({mark}|$)'
+    found = {}
+    for row in np.flatnonzero(flags(pc.match_substring_regex(lines, pattern))).tolist():
+        line = lines[row].as_py().lstrip("#")
+        start = max(line.find(header.cells[0]), 0)
+        cut = bool(re.search(r"\d", line[:start]))
+        cells = cells_of(
+            line[start - (line[start - 1] == '"') :] if cut else line, header.separator
+        )
+        if is_header(cells) and columns.find(cells, landmark):
+            found[row] = cells
+            skip(CUT_LINE, cut)
+    return found
 
 
 def _pair_quotes(lines: Any, separator: str, skip: Skip) -> Any:
@@ -80,25 +104,35 @@ def _pair_quotes(lines: Any, separator: str, skip: Skip) -> Any:
     return pa.array(mended, pa.string())
 
 
-def _ends_cut(rows: Any, separator: str) -> bool:
+def _ends_cut(rows: Any, names: list[str], separator: str) -> bool:
     """Whether a last line without its end stops inside a number, judged by the rows above it."""
     cells = [cells_of(line, separator) for line in rows[-_ROWS_COMPARED:].to_pylist()]
+    if cells and len(cells[-1]) < _named_width(names):
+        return True
     above = [row[-1] for row in cells[:-1] if len(row) == len(cells[-1]) > 0]
     if len(above) < 2 or not all(re.fullmatch(r"[-+\d][-+\d.,:TZ ]*", cell) for cell in above):
         return False
     last = cells[-1][-1]
     *decimals, own = (len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in [*above, last])
-    if len(set(decimals)) == 1 and own < decimals[0]:
+    if own < min(decimals) and (own == 0 or len(set(decimals)) == 1):
         return True
-    return len(last) < min(map(len, above)) and above[-1].startswith(last)
+    missing = min(map(len, above)) - len(last)
+    return (missing > 0 and above[-1].startswith(last)) or (missing > 1 and not own and last != "0")
+
+
+def _named_width(names: list[str]) -> int:
+    return max(index + 1 for index, name in enumerate(names) if name)
 
 
 def _parse(rows: Any, names: list[str], separator: str, skip: Skip) -> Any:
-    named = max(index + 1 for index, name in enumerate(names) if name)
     # Some programs end each row with a separator, some only the header, some neither.
     widths = Counter(len(cells_of(row, separator)) for row in rows[:_ROWS_COMPARED].to_pylist())
-    width = max(widths.most_common(1)[0][0], named)
+    width = max(widths.most_common(1)[0][0], _named_width(names))
     places = [str(index) for index in range(width)]
+    # Spreadsheets leave out empty cells at the end of many rows. A rare short row was cut.
+    lacking = np.maximum(width - 1 - np.asarray(pc.count_substring(rows, separator), np.int64), 0)
+    if np.count_nonzero(lacking) > 2 + len(rows) // 100 or lacking.all():
+        rows = pc.binary_join_element_wise(rows, pc.binary_repeat(separator, pa.array(lacking)), "")
     if any(f'{separator} "' in row for row in rows[:_ROWS_COMPARED].to_pylist()):
         rows = pc.replace_substring(rows, f'{separator} "', f'{separator}"')
     table = pyarrow.csv.read_csv(

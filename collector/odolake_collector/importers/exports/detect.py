@@ -14,7 +14,7 @@ from odolake_dbc.logs.files import open_bytes
 from odolake_wire.errors import OdolakeError
 
 _HEAD_BYTES = 1 << 18
-_SENTENCE = re.compile(rb"\$(G[A-Z]|BD|QZ|I[IN])(RMC|GGA|GLL|GNS|GSV|GSA|VTG|ZDA),", re.IGNORECASE)
+_SENTENCE = rb"\$(G[A-Z]|BD|QZ|I[IN])(RMC|GGA|GLL|GNS|GSV|GSA|VTG|ZDA),"
 _BINARY_FORMATS = {
     rb"PK\x03\x04.*(xl/|spreadsheet)": "a spreadsheet; save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel 97 or other Office file; save the sheet as CSV",
@@ -72,8 +72,9 @@ def _recognise(path: Path, options: ReadOptions) -> Export:
     if objects and not re.match(r"\s*\{\s*\n", text):
         return JsonLines(path, options)
     header = find_header(lines, options.time_column)
-    sentences = _SENTENCE.findall(head)
-    if sentences and not (header and columns.time_columns(header.cells)):
+    # Sentences may also be the text of a table's cells, and then none starts a line.
+    timed_table = header and columns.time_columns(header.cells)
+    if re.search(rb"[\r\n]" * bool(timed_table) + _SENTENCE, head):
         return Nmea(path, options)
     for pattern, kind in _TEXT_FORMATS.items():
         if re.search(pattern, text):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -51,19 +51,15 @@ class Export(ABC):
 
     def chunks(self) -> Iterator[Samples]:
         """The file's samples, from its start. No chunk is empty."""
-        if len(self.vehicles) > 1:
-            raise OdolakeError(
-                f"its rows belong to {len(self.vehicles)} vehicles; "
-                f"import one at a time with --where {self.vehicle_column}=VALUE"
-            )
+        self._expect_one_vehicle()
         self.skipped.clear()
         found = False
         for samples in self._read():
-            possible = (samples.time_us >= EARLIEST_US) & (samples.time_us < LATEST_US)
-            self.skip(IMPOSSIBLE_TIME, len(samples) - np.count_nonzero(possible))
-            if possible.any():
+            dated = possible(samples.time_us)
+            self.skip(IMPOSSIBLE_TIME, len(samples) - np.count_nonzero(dated))
+            if dated.any():
                 found = True
-                yield samples if possible.all() else samples.take(possible)
+                yield samples if dated.all() else samples.take(dated)
         if not found:
             raise OdolakeError(f"it is {self.format} but holds no timed data{self._why_empty()}")
         self._progress = 1.0
@@ -90,12 +86,24 @@ class Export(ABC):
     @abstractmethod
     def _read(self) -> Iterator[Samples]: ...
 
+    def _expect_one_vehicle(self) -> None:
+        if len(self.vehicles) > 1:
+            raise OdolakeError(
+                f"its rows belong to {len(self.vehicles)} vehicles; "
+                f"import one at a time with --where {self.vehicle_column}=VALUE"
+            )
+
     def _why_empty(self) -> str:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in self.skipped.items())
         return f" ({reasons})" if reasons else ""
 
     def _advance(self, stream: io.TextIOWrapper) -> None:
         self._progress = share_read(cast("io.BufferedReader", stream.buffer))
+
+
+def possible(time_us: Any) -> Any:
+    """Whether a time, or each of an array, can be that of a drive."""
+    return (time_us >= EARLIEST_US) & (time_us < LATEST_US)
 
 
 @contextmanager

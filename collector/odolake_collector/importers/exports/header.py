@@ -46,6 +46,7 @@ def find_header(lines: list[str], time_column: str | None) -> Header | None:
         lines_read = enumerate(lines[: MAX_TITLE_LINES + _ROWS_CHECKED])
         rows = [(n, cells_of(line, separator)) for n, line in lines_read if separator in line]
         rows = [(number, cells) for number, cells in rows if any(cells)]
+        times_seen: list[str] = []
         for index, (number, cells) in enumerate(rows):
             if not is_header(cells):
                 continue
@@ -55,7 +56,11 @@ def find_header(lines: list[str], time_column: str | None) -> Header | None:
             fitting = [r for r in below if len(r) >= width and not any(r[len(cells) + 1 :])]
             filled = any(is_value(cell) for row in fitting for cell in row)
             named = columns.find(cells, time_column) if time_column else None
-            timed = bool(named or columns.time_columns(cells))
+            times = [named] if named else columns.time_columns(cells)[:1]
+            if times and times[0] in times_seen:
+                continue  # a repeat, which may be wider than the first and must not outrank it
+            times_seen += times if filled else []
+            timed = bool(times)
             rank = (timed and (filled or not below), filled, width if timed else 0, -number)
             if (timed or filled) and (best is None or rank > best[0]):
                 best = (rank, Header(separator, number, cells))

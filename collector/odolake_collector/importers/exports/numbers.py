@@ -1,6 +1,7 @@
 """Columns of text as numbers, whichever way a locale or a spreadsheet wrote them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,10 @@ _RESPELLINGS = [
     ("\u2212", "-"),
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.*\d)-$", r"-\1"),
-    (r"^n ?([\d.,]+)°?$|^([\d.,]+)°? ?n$|^e ?([\d.,]+)°?$|^([\d.,]+)°? ?e$", r"\1\2\3\4"),
-    (r"^s ?([\d.,]+)°?$|^([\d.,]+)°? ?s$|^w ?([\d.,]+)°?$|^([\d.,]+)°? ?w$", r"-\1\2\3\4"),
+]
+_HEMISPHERES = [
+    (r"^[ne] ?([\d.,]+)°?$|^([\d.,]+)°? ?[ne]$", r"\1\2"),
+    (r"^[sw] ?([\d.,]+)°?$|^([\d.,]+)°? ?[sw]$", r"-\1\2"),
 ]
 
 
@@ -44,6 +47,13 @@ def texts(column: Any) -> Any:
     """Any column as one array of trimmed text, with null as the empty string."""
     text = pc.utf8_trim_whitespace(pc.fill_null(pc.cast(column, pa.string()), ""))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def labels(text: Any) -> Any:
+    """Ids in one spelling, after a spreadsheet or a web page has been at some of them."""
+    encoded = pc.dictionary_encode(text)
+    spaced = _replace(pc.utf8_normalize(encoded.dictionary, "NFKC"), r"[\s\x00]+", " ")
+    return _replace(pc.utf8_trim_whitespace(spaced), r"^(\d+)[.,]0$", r"\1").take(encoded.indices)
 
 
 def _matches(text: Any, pattern: str) -> NDArray[np.bool_]:
@@ -70,28 +80,37 @@ class NumberReader:
         self._shown: dict[str, set[str]] = {}
         self._survey(whole=False)
 
-    def read(self, column: Any, header: str, suffix: str = "", compass: bool = False) -> Any:
+    def read(
+        self, column: Any, header: str, suffix: str = "", compass: bool = False
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Returns the values, NaN where there is none, and which cells hold something else.
 
         `suffix` is a unit that the cells may repeat; `compass` allows `122.4 W`.
         """
-        if not pa.types.is_string(column.type) or self._mark(header) != ",":
-            try:
-                return floats(column), np.zeros(len(column), np.bool_)
-            except pa.ArrowInvalid:
-                pass
+        with suppress(pa.ArrowInvalid):
+            return floats(self._plain(column, header)), np.zeros(len(column), np.bool_)
         encoded = pc.dictionary_encode(texts(column))
         blank = flags(pc.is_in(encoded.dictionary, pa.array(BLANKS)))
         text = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKC"))
         if suffix:
             text = _replace(text, rf"\s*\Q{suffix.lower()}\E$", "")
-        for pattern, replacement in _RESPELLINGS if compass else _RESPELLINGS[:-2]:
+        for pattern, replacement in _RESPELLINGS + (_HEMISPHERES if compass else []):
             text = _replace(text, pattern, replacement)
         text = self._with_points(_replace(text, "[ '\u2019](\\d{3})", r"\1"), header)
         numeric = _matches(text, _NUMBER)
         values = floats(pc.if_else(numeric, text, None))
         rows = np.asarray(encoded.indices)
         return values[rows], (~numeric & ~blank)[rows]
+
+    def _plain(self, column: Any, header: str) -> Any:
+        """The column as Arrow can cast it, if spaces and decimal commas are all that is odd."""
+        if not pa.types.is_string(column.type):
+            return column
+        column = pc.ascii_trim_whitespace(column)
+        column = pc.if_else(pc.is_in(column, pa.array(BLANKS)), None, column)
+        if self._mark(header) != ",":
+            return column
+        return pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
 
     def _with_points(self, text: Any, header: str) -> Any:
         for group, decimal in (",.", ".,"):

@@ -73,7 +73,7 @@ class Stamps:
 
 
 def is_stamp(text: str) -> bool:
-    return bool(_ANY.match(text.strip().lower()))
+    return bool(_ANY.match(" ".join(text.lower().split())))
 
 
 def is_time_of_day(text: str) -> bool:
@@ -90,9 +90,7 @@ def read_stamps(text: Any, day_first: Callable[[str], bool]) -> Stamps:
         first, following = following, first
     month = np.where(either, first, fields["month"])
     day = np.where(either, following, fields["day"])
-    year = fields["year"]
-    year = year + np.select([year < 70, year < 100], [2000, 1900], 0)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    months = ((fields["year"] - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)
     valid &= (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     wall_us = days.astype(np.int64) * DAY_US + _of_day_us(fields)
@@ -113,7 +111,7 @@ def shown_order(text: Any) -> bool | None:
 
 def _of_day_us(fields: dict[str, NDArray[np.int64]]) -> NDArray[np.int64]:
     seconds = fields["hour"] * 3600 + fields["minute"] * 60 + np.maximum(fields["second"], 0)
-    return seconds * SECOND_US + np.maximum(fields["fraction"], 0)
+    return np.asarray(seconds * SECOND_US + np.maximum(fields["fraction"], 0))
 
 
 def _take_apart(
@@ -139,6 +137,9 @@ def _take_apart(
         for name in parts.keys() & fields.keys():
             digits = pc.if_else(pc.equal(parts[name], ""), "-1", parts[name])
             fields[name][fits] = np.asarray(pc.cast(digits, pa.int64()))
+        if "year" in parts:
+            year, short = fields["year"][fits], flags(pc.equal(pc.utf8_length(parts["year"]), 2))
+            fields["year"][fits] = np.where(short, 1970 + (year - 70) % 100, year)
         if "word" in parts:
             index = pc.fill_null(pc.index_in(parts["word"], pa.array(_MONTHS.keys())), -1)
             fields["month"][fits] = np.array([*_MONTHS.values(), -1])[np.asarray(index)]

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from odolake_collector.importers.exports import columns
@@ -19,7 +20,7 @@ from odolake_collector.importers.exports.export import (
     ReadOptions,
     open_text,
 )
-from odolake_collector.importers.exports.numbers import NumberReader
+from odolake_collector.importers.exports.numbers import NumberReader, labels
 from odolake_collector.importers.exports.time_column import choose_clock
 from odolake_collector.importers.exports.values import ValueReader
 from odolake_wire.errors import OdolakeError
@@ -38,7 +39,8 @@ class TableExport(Export):
         super().__init__(path, options)
         self._time_example = ""
         self._numbers = NumberReader(self._survey, self.semicolons)
-        self._find_vehicles()
+        self._vehicles_known = False
+        self._find_vehicles(whole=False)
 
     @abstractmethod
     def _tables(self, stream: IO[str], skip: Skip) -> Iterator[Any]: ...
@@ -55,6 +57,9 @@ class TableExport(Export):
         with open_text(self.path) as stream:
             for table in self._chosen_rows(self._tables(stream, self.skip)):
                 self._advance(stream)
+                if not self._vehicles_known and columns.vehicle_columns(table.column_names):
+                    self._find_vehicles(whole=True)
+                    self._expect_one_vehicle()
                 clock = clock or self._clock(table, around)
                 time_us, valid = clock.times(table)
                 if not valid.all():
@@ -80,7 +85,9 @@ class TableExport(Export):
         for table in tables:
             headers.update(dict.fromkeys(table.column_names))
             for header, value in self.options.where:
-                table = table.filter(pc.equal(column_of(table, header), value.strip()))
+                table = table.filter(
+                    pc.equal(labels(column_of(table, header)), labels(pa.array([value]))[0])
+                )
             if len(table):
                 yield table
         for header, _ in self.options.where:
@@ -88,19 +95,23 @@ class TableExport(Export):
                 listed = columns.listed(list(headers))
                 raise OdolakeError(f"it has no column {header!r} for --where, only {listed}")
 
-    def _find_vehicles(self) -> None:
+    def _find_vehicles(self, whole: bool) -> None:
+        """Reads past the first rows only if they have such a column, or if told to."""
         seen: dict[str, dict[str, None]] = {}
         for table in self._chosen_rows(self._survey()):
             for header in columns.vehicle_columns(table.column_names):
                 values = seen.setdefault(header, {})
-                values.update(dict.fromkeys(pc.unique(column_of(table, header)).to_pylist()))
+                values.update(
+                    dict.fromkeys(pc.unique(labels(column_of(table, header))).to_pylist())
+                )
                 if len(values) > MAX_VEHICLES:
                     raise OdolakeError(
                         f"column {header!r} names more than {MAX_VEHICLES:,} vehicles; "
                         f"choose one with --where {header}=VALUE"
                     )
-            if not seen:
+            if not seen and not whole:
                 return
+        self._vehicles_known = True
         named = {h: [value for value in seen[h] if value] for h in columns.vehicle_columns(seen)}
         named = {header: values for header, values in named.items() if values}
         # A vehicle that has had two loggers is still one vehicle.

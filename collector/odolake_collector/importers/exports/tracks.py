@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from xml.parsers import expat
+
+import pynmea2
 
 from odolake_collector.importers.exports.export import CUT_LINE, Export, ReadOptions, open_text
 from odolake_dbc.logs.files import open_bytes, share_read
 from odolake_dbc.logs.times import microseconds
+from odolake_dbc.nmea import Fix, NmeaReader
 from odolake_wire import names
 from odolake_wire.errors import OdolakeError
 from odolake_wire.samples import Name, Sample, Samples
@@ -42,24 +45,43 @@ class Nmea(Track):
     format = "NMEA"
 
     def _read(self) -> Iterator[Samples]:
-        from odolake_dbc.nmea import NmeaReader
-
         reader = NmeaReader()
-        with open_bytes(self.path) as stream:
-            data = b" "
-            while data:
-                data = stream.read(_BLOCK_BYTES)
-                self._progress = share_read(stream)
-                samples = []
-                for fix in reader.feed(data) if data else reader.finish():
-                    if fix.utc_us is None:
-                        self.skip("fixes without a date")
-                    else:
-                        samples += _fix(fix.utc_us, fix.values)
-                yield Samples.of(samples)
+        # Only some sentences carry the date. Fixes before the first of those take the day that
+        # puts them nearest to it, so the reader is shown a fix of that moment beforehand.
+        reader.feed(_fix_sentence(self._first_date_us()))
+        reader.finish()
+        for fixes in self._fixes(reader):
+            yield Samples.of(s for fix in fixes for s in _fix(fix.utc_us or 0, fix.values))
+        self.skip("sentences with a wrong checksum", reader.bad_checksums)
 
-    def _why_empty(self) -> str:
-        return super()._why_empty() or " (the receiver had no valid fix)"
+    def _first_date_us(self) -> int:
+        undated = False
+        for fixes in self._fixes(NmeaReader()):
+            for fix in fixes:
+                if fix.utc_us is not None:
+                    return fix.utc_us
+                undated = True
+        if not undated:
+            raise OdolakeError("it is NMEA but holds no timed data (no valid fix)")
+        if self.options.start_us is None:
+            raise OdolakeError(
+                "it is NMEA with times of day but no date, which only RMC and ZDA sentences give; "
+                "say roughly when it begins with --start, such as --start 2024-05-01T08:30:00Z"
+            )
+        return self.options.start_us
+
+    def _fixes(self, reader: NmeaReader) -> Iterator[list[Fix]]:
+        with open_bytes(self.path) as stream:
+            while data := stream.read(_BLOCK_BYTES):
+                self._progress = share_read(stream)
+                yield reader.feed(data)
+        yield reader.finish()
+
+
+def _fix_sentence(time_us: int) -> bytes:
+    moment = datetime.fromtimestamp(time_us // 1_000_000, UTC)
+    fields = f"{moment:%H%M%S},A,0100.0,N,00100.0,E,,,{moment:%d%m%y}".split(",")
+    return str(pynmea2.RMC("GP", "RMC", fields)).encode()
 
 
 class Gpx(Track):

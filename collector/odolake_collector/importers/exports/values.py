@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.clock import column_of
 from odolake_collector.importers.exports.export import Export
-from odolake_collector.importers.exports.numbers import NumberReader, texts
+from odolake_collector.importers.exports.numbers import NumberReader, flags, texts
 from odolake_collector.importers.exports.units import (
     Unit,
     known_unit,
@@ -23,7 +23,8 @@ from odolake_collector.importers.exports.units import (
 from odolake_wire.samples import Name, Samples
 
 NOT_A_NUMBER = "cells that are not a number"
-_COORDINATE = re.compile(r"(?i)(.*[\W_]|gps)?(lat|latitude|lon|lng|long|longt?itude)")
+_COORDINATE = re.compile(r"(?i)(.*[\W_]|gps)?(lat|latitude|lon|lng|long|longt?itude)( n/s| e/w)?")
+_HEMISPHERE = re.compile(r"(lat|lon)[a-z]*(dir|direction|hem|hemisphere|ns|ew)|ns|ew")
 _WITH_UNIT = re.compile(r"[-+\u2212]?[\d.,\s]*\d\s*(\D.{0,15})")
 _JOINT = "\x1f"
 
@@ -51,6 +52,7 @@ class ValueReader:
         self._export, self._numbers, self._place, self._implied = export, numbers, place, implied
         self._names = columns.SignalNames()
         self._suffixes: dict[str, str] = {}
+        self._previous_us: NDArray[np.int64] = np.empty(0, np.int64)
 
     def samples(self, table: Any, time_us: NDArray[np.int64]) -> Samples:
         layout = columns.long_layout(table.column_names)
@@ -72,6 +74,8 @@ class ValueReader:
                 self._export.note(f"left out the text column {header!r}")
                 continue
             self._export.skip(NOT_A_NUMBER, other.sum())
+            if compass:
+                read = np.where(_south_or_west(table, name), -np.abs(read), read)
             values[self._name(signal, unit)] = unit.convert(read)
         return from_columns(time_us, values)
 
@@ -80,7 +84,10 @@ class ValueReader:
         coordinate = _COORDINATE.fullmatch(name)
         if header not in self._suffixes and column.null_count < len(column) and not coordinate:
             match = _WITH_UNIT.fullmatch(tidy(str(column.drop_null()[0].as_py())))
-            self._suffixes[header] = match[1] if match and known_unit(match[1], name) else ""
+            unit_in_cell = known_unit(match[1], name) if match else None
+            self._suffixes[header] = (
+                match[1] if match and unit_in_cell and unit_in_cell.stored else ""
+            )
         if suffix := self._suffixes.get(header):
             return name, stated_unit(suffix, name)
         if not unit.stored:
@@ -110,12 +117,22 @@ class ValueReader:
             unit = unit if unit.stored else split_unit(value)[1]
             name = self._name(self._names.of(".".join(filter(None, [*scope, signal])), unit), unit)
             found.append(from_columns(time_us[rows], {name: unit.convert(read[rows])}))
-        # Other columns, such as Car Scanner's position, are repeated beside each value.
         rest = [i for i, h in enumerate(headers) if h not in (label, value, units, *scopes)]
-        if rest:
-            firsts = np.unique(time_us, return_index=True)[1]
-            found.append(self._wide(table.select(rest).take(firsts), time_us[firsts]))
-        return Samples.concat(found)
+        return Samples.concat([*found, self._beside(table.select(rest), time_us)])
+
+    def _beside(self, table: Any, time_us: NDArray[np.int64]) -> Samples:
+        """Columns that are repeated beside each value, as Car Scanner's position is."""
+        times_us, firsts, groups = np.unique(time_us, return_index=True, return_inverse=True)
+        kept = []
+        for index, header in enumerate(table.column_names):
+            text = texts(table.column(index))
+            if _COORDINATE.fullmatch(header) or text.equals(text.take(firsts[groups])):
+                kept.append(index)
+            else:
+                self._export.note(f"left out the column {header!r}, which differs for each value")
+        new = ~np.isin(times_us, self._previous_us)
+        self._previous_us = times_us
+        return self._wide(table.select(kept).take(firsts[new]), times_us[new])
 
     def _name(self, signal: str, unit: Unit) -> Name:
         name = self._place._replace(signal=signal)
@@ -123,6 +140,16 @@ class ValueReader:
         if unit.us_gallons:
             self._export.note("took gallons to be US gallons")
         return name
+
+
+def _south_or_west(table: Any, coordinate: str) -> NDArray[np.bool_]:
+    """Loggers that copy NMEA's fields keep the hemisphere in a column of its own."""
+    letter = "S" if "lat" in coordinate.lower() else "W"
+    negative = np.zeros(len(table), np.bool_)
+    for header in table.column_names:
+        if _HEMISPHERE.fullmatch(columns.key(header)):
+            negative |= flags(pc.equal(pc.utf8_upper(column_of(table, header)), letter))
+    return negative
 
 
 def _is_text(column: Any, read: NDArray[np.float64], other: NDArray[np.bool_]) -> bool:

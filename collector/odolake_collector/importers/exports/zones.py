@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from odolake_collector.importers.exports.export import possible
 from odolake_collector.importers.exports.stamps import HOUR_US, MINUTE_US, Stamps
 from odolake_dbc.logs.times import format_time, utc_readings, zone_of
 from odolake_wire.errors import OdolakeError
@@ -41,13 +42,14 @@ class Localizer:
     def __init__(self, zone: str | None) -> None:
         self._zone = zone_of(zone) if zone else None
         self._last_us: int | None = None
+        self.longitude_deg: float | None = None
 
     def utc_us(self, stamps: Stamps) -> NDArray[np.int64]:
         """A zone written beside a time outranks the one that the user gave."""
         utc_us = stamps.wall_us.copy()
         labels = pc.dictionary_encode(stamps.zone)
         for index, label in enumerate(labels.dictionary.to_pylist()):
-            rows = stamps.valid & (np.asarray(labels.indices) == index)
+            rows = stamps.valid & possible(stamps.wall_us) & (np.asarray(labels.indices) == index)
             if rows.any():
                 wall_us = stamps.wall_us[rows]
                 offset_us = self._stated_us(label, int(format_time(int(wall_us.max()))[:4]))
@@ -86,6 +88,12 @@ class Localizer:
             return -size_us if match[1] == "-" else size_us
         meanings = _meanings_us(label, year, [self._zone]) if self._zone else set()
         meanings = meanings or _world_meanings_us(label, year)
+        if self.longitude_deg is not None and len(meanings) > 1:
+            # This tells California's PST from Manila's, and is too coarse to tell neighbours.
+            solar_us = self.longitude_deg / 15 * HOUR_US
+            near = {offset for offset in meanings if abs(offset - solar_us) < 6 * HOUR_US}
+            if any(abs(offset - solar_us) < 3 * HOUR_US for offset in near):
+                meanings = near
         if len(meanings) == 1:
             return next(iter(meanings))
         if self._zone is None:
