@@ -101,7 +101,8 @@ def scale(folder, recording, count):
         (small_s, _), (large_s, peak) = figures
         met = large_s <= 12 * small_s and int(peak) < MEMORY_LIMIT_BYTES
         print(
-            f"ten times the input, {recording.name}, {kind}: {count // 10:,} frames {small_s:.3g} s;"
+            f"ten times the input, {recording.name}, {kind}:"
+            f" {count // 10:,} frames {small_s:.3g} s;"
             f" {count:,} frames {large_s:.3g} s, {int(peak) / 1e6:.0f} MB;"
             f" {large_s / small_s:.1f}x, target 12x and 1 GB {'met' if met else 'MISSED'}",
             flush=True,

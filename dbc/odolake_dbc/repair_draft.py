@@ -10,7 +10,7 @@ from odolake_wire.frames import EXTENDED
 
 _WHOLE = r"(?:0[xX][0-9a-fA-F]{1,16}|\d{1,20})"
 _REAL = r"[-+]?(?:\d{1,400}\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_MESSAGE = re.compile(rf"({_WHOLE})\s+([^:]*[^:\s])\s*:\s*({_WHOLE})?")
+_MESSAGE = re.compile(rf"({_WHOLE})\s++([^:]*[^:\s])\s*:\s*({_WHOLE})?")
 _SIGNAL = re.compile(
     rf"""(?P<name>[^\s:]+) (?:\s+(?P<marker>[^\s:]+))? \s*:\s*
     (?P<start>\d{{1,9}}) \s*\|\s* (?P<length>\d{{1,9}}) \s*@\s* (?P<order>[01]) \s*
@@ -21,7 +21,7 @@ _SIGNAL = re.compile(
 )
 _ABOUT_SIGNAL = re.compile(rf'({_WHOLE})\s+([^\s:"]+)\s*:?\s*(.*)', re.DOTALL)
 _CHOICE = re.compile(rf'(-?{_WHOLE})(?:\.0*)?\s*"((?:\\"|[^"])*)"')
-_RANGES = re.compile(r"(\S+)\s+((?:\d{1,20}\s*-\s*\d{1,20}\s*,?\s*)+)")
+_RANGES = re.compile(r"(\S+)\s+((?:\d{1,20}\s*-\s*\d{1,20}+[\s,]*+)++)")
 _ATTRIBUTE = re.compile(rf'"(\w+)"\s*(?:(?:BO_|SG_)\s+({_WHOLE})\s+([^\s"]+\s+)?)?(.*)', re.DOTALL)
 _READ_ATTRIBUTES = ("ProtocolType", "VFrameFormat", "SystemMessageLong", "SystemSignalLong")
 

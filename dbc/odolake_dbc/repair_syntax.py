@@ -15,6 +15,7 @@ _NEXT_LINE = rf"\n(?!{_KEYWORD_LINE})"
 _STRING = rf'"(?:[^"\\\n]++|\\"?|{_NEXT_LINE})*+"|"(?:[^"\\]++|\\"?)*+"(?=\s*;)'
 _AFTER = rf"(?=[ \t;]*+(?:$|//|(?:{_KEYWORDS})\b))"
 _TO_SEMICOLON = re.compile(rf'((?:[^";\n]++|{_STRING}|{_NEXT_LINE})*+);{_AFTER}', re.M)
+_ON_ONE_LINE = re.compile(r'((?:[^";\n]++|"[^"\n]*+")*+);')  # whatever follows it
 _TO_NEXT_STATEMENT = re.compile(rf"(?:[^\n]++|{_NEXT_LINE})*+")
 # To the end of the line, or further while a wrapped signal has not reached its unit.
 _DEFINITION = re.compile(rf'(?:[^"\n]++|{_NEXT_LINE}(?=[ \t]*[(\["]))*+[^\n]*+')
@@ -56,7 +57,7 @@ def statements(text: str, repairs: Repairs) -> Iterator[tuple[str, str, int]]:
             match = _DEFINITION.match(text, position)
         elif keyword in _WITHOUT_SEMICOLON or keyword == NO_STATEMENT:
             match = _LINE.match(text, position)
-        elif match := _TO_SEMICOLON.match(text, position):
+        elif match := _TO_SEMICOLON.match(text, position) or _ON_ONE_LINE.match(text, position):
             position = match.end()
             yield keyword, match[1].strip(), line
             continue

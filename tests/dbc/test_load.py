@@ -93,6 +93,7 @@ def test_saved_another_way(content):
         ('"Other" ;', '"Other"', "lacks its semicolon"),
         ("Ratio : 1;", "Ratio : 1", "lacks its semicolon"),
         ("BS_:\nBU_: A B\n", "", "BS_ and BU_"),
+        ("Ratio : 1;", "Ratio : 1; a float", "not DBC: line"),
         ("VERSION", "My car, 2024 (draft)\nVERSION", "not DBC: line 1"),
         ("SIG_V", 'CM_ 256 "text";\nSIG_V', "without BO_"),
         ("SIG_V", 'CM_ SG_ 256 "text";\nSIG_V', "names no signal"),

@@ -32,6 +32,7 @@ _SHOWN = re.compile(
     (?: \s+ (?P<remote>remote[ ]request) | (?P<data>(?:\s+[0-9a-f]{2}){0,64}) )
     (?: \s+ (?P<error>ERRORFRAME) | \s+ '(?P<text>.*)' )? \s*"""
 )
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _HEX_DIGIT = re.compile(rb"[0-9a-fA-F]")
 # Blank lines, comments, and the tabbed lines in which `-e` explains an error frame.
 _NOT_DATA = re.compile(rb"\s*(?:#.*)?|\t[a-z-]+(?:\{.*)?\s*", re.DOTALL)
@@ -76,6 +77,7 @@ def _read(reading: Reading, clock: Clock, gaps: bool) -> Pieces:
 
 
 def _match(line: bytes) -> re.Match[bytes] | None:
+    line = _COLOUR.sub(lambda code: b" " * len(code[0]), line)  # keeps every column in its place
     return _LOGGED.fullmatch(line) or _SHOWN.fullmatch(line)
 
 
@@ -95,7 +97,7 @@ def _shape(line: bytes, clock: Clock) -> Shape | str:
     if field.get("error"):
         return ERROR_FRAME
     span = columns("data") or columns("fd_data")
-    data = [digit.start() for digit in _HEX_DIGIT.finditer(line, span.start, span.stop)]
+    data = [digit.start() for digit in _HEX_DIGIT.finditer(match.string, span.start, span.stop)]
     flags = REMOTE if field["remote"] else 0
     if field.get("fd"):
         flags |= FD | _fd_flags(int(field["fd"], 16))

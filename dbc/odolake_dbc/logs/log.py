@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from odolake_dbc.logs.clock import Dating, dating_of
 from odolake_dbc.logs.formats import reader_of
 from odolake_dbc.logs.reader import Reader, Reading
@@ -15,6 +17,7 @@ from odolake_wire.frames import Frames
 
 CHUNK_FRAMES = 1 << 18
 _PEEK_BYTES = 1 << 14
+_ALLOCATOR_HINT_BYTES = 31 << 20
 
 
 class CanLog:
@@ -33,6 +36,9 @@ class CanLog:
 
     def chunks(self, block_bytes: int = Reading.block_bytes) -> Iterator[Frames]:
         """`block_bytes` is how much of the file is parsed at once. No chunk is empty."""
+        # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise
+        # each block's arrays are mapped anew, and page faults take a third of the time.
+        np.empty(_ALLOCATOR_HINT_BYTES, np.uint8)
         self.skipped.clear()
         self._reading = Reading(self.path, block_bytes, self.skipped)
         to_utc = self._dating.begin()
@@ -68,6 +74,8 @@ def open_log(
         first = next(filter(len, pieces), None)
     if first is None:
         found = ", ".join(f"{why.replace('_', ' ')}s: {n}" for why, n in peek.skipped.items())
+        if peek.first_unreadable:
+            found += f", such as {peek.first_unreadable[:100]!r}"
         raise OdolakeError(
             f"{path} ({reader.format}) holds no CAN data frames{f' ({found})' if found else ''}."
         )

@@ -34,9 +34,10 @@ class Reading:
     """One pass over a file."""
 
     path: Path
-    block_bytes: int = 4 << 20
+    block_bytes: int = 2 << 20
     skipped: Counter[str] = field(default_factory=Counter)
     progress: float = 0.0
+    first_unreadable: str = ""  # a line, for messages
 
     def skip(self, reason: str, count: SupportsInt = 1) -> None:
         if int(count):

@@ -12,10 +12,11 @@ from odolake_wire.frames import FD
 
 _NEEDED = (b"timestamp", b"id", b"extended", b"bus", b"len", b"d1")
 _WRAPPING = b" \t\r\"'\0\xef\xbb\xbf"
-_TIME = re.compile(rb"(-?)(\d{1,18})(?:[.,]0*)?")
+# A whole number, perhaps in groups of three digits. A single group could be a fraction.
+_TIME = re.compile(rb"(-?)(?:(\d{1,18})(?:[.,]0{0,2})?|(\d{1,3}(?:[ .,']\d{3}){2,5}))")
 _ID = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,8})")
 _BYTE = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,2})")
-_COUNT = re.compile(rb"\d{1,3}")
+_COUNT = re.compile(rb"(\d{1,3})(?:[.,]0*)?")
 _EXPONENT = re.compile(rb"-?\d(?:[.,]\d+)?[eE]\+\d+")
 _EXTENDED = {b"true": True, b"1": True, b"false": False, b"0": False}
 
@@ -77,23 +78,25 @@ def _shape(line: bytes, header: _Header, path: Path) -> Shape | str:
                     "it for a number and rounded it. Use the file as SavvyCAN saved it."
                 )
         return NOT_DATA if _names(line, header.separator) == header.names else UNREADABLE_LINE
-    length, cells = int(stated[0]), header.data_cells(len(spans))
+    length, cells = int(stated[1]), header.data_cells(len(spans))
     found = [_BYTE.fullmatch(line, *spans[cell]) for cell in cells]
     data = [range(*byte.span(1)) for byte in found[:length] if byte]
     if len(data) != length or length > 64:
         return UNREADABLE_LINE
+    whole = range(*time.span(2 if time[2] else 3))
+    digits = [column for column in whole if line[column] in b"0123456789"]
     # Whatever fills the other cells must not make each line a shape of its own.
     used = {header.names.index(name) for name in _NEEDED[:-1]}.union(cells[:length])
     spare = [
         column for cell, span in enumerate(spans) if cell not in used for column in range(*span)
     ]
     return Shape(
-        time=decimal_places(range(*time.span(2)), -1 if time[1] else 1),
+        time=decimal_places(digits, -1 if time[1] else 1),
         can_id=range(*can_id.span(1)),
         extended=extended,
         data=[column for byte in data for column in (ZERO, *byte)[-2:]],
-        bus=range(*bus.span()),
-        digits=range(*bus.span()),
+        bus=range(*bus.span(1)),
+        digits=range(*bus.span(1)),
         flags=FD if length > 8 else 0,
         padding=[column for column in spare if line[column] in b"0123456789abcdefABCDEF"],
     )

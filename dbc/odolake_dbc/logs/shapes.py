@@ -49,7 +49,7 @@ class Shape:
 ShapeOf = Callable[[bytes], Shape | str]  # or the reason to skip the line
 
 
-def decimal_places(columns: range, unit_us: int) -> dict[int, int]:
+def decimal_places(columns: Sequence[int], unit_us: int) -> dict[int, int]:
     """The worth of each digit of a whole number."""
     return {column: unit_us * 10**place for place, column in enumerate(reversed(columns))}
 
@@ -150,6 +150,8 @@ class _Table:
             if isinstance(shape, str):
                 if shape != NOT_DATA:
                     self._reading.skip(shape)
+                if shape == UNREADABLE_LINE and not self._reading.first_unreadable:
+                    self._reading.first_unreadable = line.decode(errors="replace").strip()
                 columns, rows = columns[:, 1:], rows[1:]
                 continue
             fits = _fitting(shape, columns, line)

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import random
 from datetime import UTC, datetime
 
@@ -8,6 +9,8 @@ import pytest
 from asammdf import MDF, Signal
 
 from odolake_dbc.logs import NotCanLogError, open_log
+from odolake_dbc.logs.mf4.layout import Field
+from odolake_dbc.logs.mf4.records import raw_of
 from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import EXTENDED, Frame
 from tests.dbc.logs import unsorted_mf4 as logger
@@ -49,6 +52,23 @@ def test_a_cut_file_gives_what_is_whole(tmp_path):
     assert read(saved(tmp_path, content + b"\xee" * 9000)) == (rows, {"unreadable_byte": 9000})
 
 
+def test_a_bus_number_that_is_a_constant(tmp_path):
+    rows = traffic(20)
+    content = logger.description(only_bus=9) + b"".join(map(logger.record, rows))
+    assert read(saved(tmp_path, content)) == ([row._replace(bus="9") for row in rows], {})
+
+
+@pytest.mark.parametrize("order", ["little", "big"])
+def test_a_field_at_any_place(order):
+    records = np.random.default_rng(1).integers(0, 256, (5, 11), np.uint8)
+    for bit, bits in itertools.product(range(8), (1, 4, 11, 24, 29, 48, 56)):
+        field = Field(2, bit, bits, data_type=int(order == "big"), virtual=False)
+        stored = [row[2 : 2 + (bit + bits + 7) // 8].tobytes() for row in records]
+        expected = [(int.from_bytes(each, order) >> bit) % 2**bits for each in stored]
+        assert raw_of(field, records).tolist() == expected
+        assert raw_of(field, np.asfortranarray(records)).tolist() == expected
+
+
 def test_gzip(tmp_path):
     rows = traffic()
     assert read(saved(tmp_path, gzip.compress(logged(rows)))) == (rows, {})
@@ -69,8 +89,10 @@ def test_python_can_writes_local_time_and_a_group_for_each_kind(python_can_file)
     assert read(python_can_file, start_us=START_US) == (traffic(), {"error_frame": 1})
 
 
-@pytest.mark.parametrize("version", ["4.10", "4.20"])
-@pytest.mark.parametrize("compression", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("version", "compression"),
+    [*itertools.product(["4.10", "4.20"], [0, 1, 2]), ("4.30", 3), ("4.30", 4)],
+)
 def test_lists_of_blocks(python_can_file, tmp_path, version, compression):
     with MDF(python_can_file) as original, original.convert(version) as mdf:
         mdf.configure(write_fragment_size=2000)

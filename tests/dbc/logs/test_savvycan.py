@@ -28,6 +28,12 @@ SAVED_OTHERWISE = {
     "index column": lambda text: "".join(
         f"{n or ''},{line}" for n, line in enumerate(text.splitlines(True))
     ),
+    "whole numbers with a point": lambda text: re.sub(
+        r"(\d+)(,.*Rx),(\d),(\d)", r"\1.0\2,\3.0,\4.0", text
+    ),
+    "thousands": lambda text: re.sub(
+        r"(?m)^\d+", lambda n: f"{int(n[0]):_}".replace("_", "."), text
+    ),
     "no last line end": str.rstrip,
 }
 
@@ -46,6 +52,11 @@ def test_negative_times_short_rows_and_fd(tmp_path):
         Frame(START_US + 1480, "0", 0x123, b"\1" * 12, FD),
     ]
     assert skipped == {"unreadable_line": 2}
+
+
+def test_times_in_seconds_are_refused_with_the_line(tmp_path):
+    with pytest.raises(OdolakeError, match=r"unreadable lines: 1, such as '166\.064,"):
+        read(saved(tmp_path, f"{HEADER}166.064,123,false,Rx,0,0\n"))
 
 
 def test_a_row_cut_anywhere_gives_no_frame(tmp_path):

@@ -17,7 +17,7 @@ _MEMBERS = {  # byte, bit, bits
 }
 
 
-def description(id_bytes=1, inline=False):
+def description(id_bytes=1, inline=False, only_bus=None):
     """With `inline`, data bytes are in the frame's record; otherwise in one that follows it."""
     file = bytearray(b"UnFinMF 4.11    test    ".ljust(60, b"\0") + b"\x25\0\0\0" + bytes(104))
 
@@ -28,16 +28,21 @@ def description(id_bytes=1, inline=False):
         file.extend(head + struct.pack(f"<{len(links)}Q", *links) + body)
         return address
 
+    def linear(offset, scale):
+        return block(b"CC", [0] * 4, struct.pack("<B5xH16xdd", 1, 2, offset, scale))
+
     def channel(name, after, kind, data_type, byte, bit, bits, parts=0, scaled=0, data=0):
         links = [after, parts, block(b"TX", [], name.encode() + b"\0"), 0, scaled, data, 0, 0]
         return block(b"CN", links, struct.pack("<BxBBII60x", kind, data_type, bit, byte, bits))
 
     def group(record_id, after, name, size, part=0):
         for member, place in _MEMBERS.items():
-            part = channel(f"{name}.{member}", part, 0, 0, *place)
+            if only_bus and member == "BusChannel":  # takes no room: a conversion gives its value
+                part = channel(member, part, 6, 0, 0, 0, 0, scaled=linear(only_bus, 0))
+            else:
+                part = channel(f"{name}.{member}", part, 0, 0, *place)
         whole = channel(name, 0, 0, 10, 6, 0, 8 * size - 48, parts=part)
-        scaled = block(b"CC", [0] * 4, struct.pack("<B5xH16xdd", 1, 2, 0, 1e-6))
-        time = channel("Timestamp", whole, 2, 0, 0, 0, 48, scaled=scaled)
+        time = channel("Timestamp", whole, 2, 0, 0, 0, 48, scaled=linear(0, 1e-6))
         return block(
             b"CG", [after, time, 0, 0, 0, 0], struct.pack("<Q8xH6xII", record_id, 6, size, 0)
         )

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odolake_wire.errors import OdolakeError
+
+try:  # three times as fast, but not built for every gateway
+    from isal import isal_zlib as zlib
+except ImportError:
+    import zlib  # type: ignore[no-redef]
 
 Bytes = NDArray[np.uint8]
 _HEADER = struct.Struct("<4s4xQQ")

@@ -57,10 +57,12 @@ def _read(reading: Reading) -> Pieces:
         reading.skip(CUT_RECORD, any(data.cut and not data.size for _, data in stored))
         stored = [(each, data) for each, data in stored if data.size]
         total = sum(data.size for _, data in stored)
-        runs = []
+        runs, least = [], min(reading.block_bytes, 1 << 16)
         for each, data in stored:
             # Each group reads in proportion to its size, so that all keep pace in bounded memory.
-            share = replace(reading, block_bytes=max(reading.block_bytes * data.size // total, 512))
+            share = replace(
+                reading, block_bytes=max(reading.block_bytes * data.size // total, least)
+            )
             read = _unsorted if each.id_bytes else _sorted
             runs.append(read(mdf, each, data, layout.start_ns, share))
         for frames in merged(runs):

@@ -140,7 +140,7 @@ def raw_of(field: Field, records: Bytes) -> NDArray[Any]:
         raw &= (1 << field.bits) - 1
     if field.data_type in (2, 3) and field.bits > 32:  # only a time is wide, and can be negative
         spare = 64 - field.bits
-        return (raw << spare).view(np.int64) >> spare
+        raw = (raw << spare).view(np.int64) >> spare
     return raw
 
 

@@ -19,7 +19,7 @@ from odolake_dbc.logs.reader import CUT_RECORD, UNREADABLE_BYTE, Reading
 Places = NDArray[np.intp]
 _LENGTH_BYTES = 4
 _LEAP = 5  # one Python step follows 2**_LEAP records
-_MAX_BLOCK_BYTES = 64 << 20
+_MAX_BLOCK_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,11 @@ def scan(data: Data, layout: DataGroup, reading: Reading) -> Iterator[tuple[Byte
             yield block, found
             position, size = position + used, reading.block_bytes
         elif position + size < data.size and size < _MAX_BLOCK_BYTES:
-            size *= 8
+            size = min(8 * size, _MAX_BLOCK_BYTES)
         else:
             # Zeros are room that the logger had reserved.
             if written := len(np.trim_zeros(block, "b")):
-                cut = written < 512 and len(block) == data.size - position
+                cut = written < 512
                 reading.skip(*((CUT_RECORD, 1) if cut else (UNREADABLE_BYTE, data.size - position)))
             return
 
@@ -67,22 +67,22 @@ def _pairs(block: Bytes, layout: DataGroup) -> tuple[list[Found], int] | None:
         return None
     likely = block[:count] == group.record_id
     likely &= block[second : second + count] == values.record_id
+    for high in range(second + 2, fixed):  # no frame's length needs a second byte
+        likely &= block[high : high + count] == 0
     starts = np.flatnonzero(likely)
-    lengths = rows_at(block, starts + (second + 1), _LENGTH_BYTES).view("<u4")[:, 0]
-    keep = lengths <= 64
     for _ in range(4):
-        starts, lengths = starts[keep], lengths[keep]
-        ends = starts + fixed + lengths
         if not len(starts) or starts[0]:
             return None
+        lengths = block[second + 1 :].take(starts)
+        ends = starts + fixed + lengths
         if np.array_equal(ends[:-1], starts[1:]):
             payloads = Payloads(block, starts + fixed, lengths)
             # A run that ends early would have the rest of the block searched again and again.
-            whole = ends[-1] >= count
+            whole = count <= ends[-1] <= len(block)
             return ([Found(group, starts + 1, payloads)], int(ends[-1])) if whole else None
-        reached = np.zeros(len(block), np.bool_)
-        reached[ends] = reached[0] = True
-        keep = reached[starts]
+        # Data can look like a pair. That one begins inside a real one, and may cover the next.
+        inside = np.append(False, starts[1:] < ends[:-1])
+        starts = starts[~inside | np.roll(inside, 1)]
     return None
 
 
