@@ -102,6 +102,8 @@ class Console:
                     name = found[0]
                 elif line == PROMPT:
                     break
+            else:
+                continue  # a modem has a name too, but no prompt
             if name and not any(line != PROMPT for line in self._await_quiet(timeout_s)):
                 self.in_step = True
                 return name

@@ -57,7 +57,8 @@ class LiveReader:
     def read(self, wanted: Sequence[int]) -> list[Reply]:
         """At most `batch_size` PIDs, and several only if each `can_share`."""
         expected = self._expected(wanted)
-        if not expected:
+        wanted = [pid for pid in wanted if any(value[1] == pid for value in expected)]
+        if not wanted:
             return []
         counted = self.counts_frames and self._strikes[wanted[0]] < _STRIKES
         answer, found = self._ask(wanted, self._frames(expected) if counted else None)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import Path
 
 import serial
 
@@ -10,7 +11,6 @@ from odolake_agent.obd.clock import Clock
 from odolake_agent.obd.elm_console import Console
 from odolake_agent.obd.elm_link import ElmLink
 from odolake_agent.obd.exchange import Link, LinkError
-from odolake_dbc.obd.python_obd import serial_ports
 from odolake_wire.obd_config import Obd
 
 AUTO = "auto"
@@ -41,6 +41,12 @@ class SerialPort:
 
     def close(self) -> None:
         self.serial.close()
+
+
+def serial_ports() -> list[str]:
+    # python-OBD lists these by opening each, which puts a GNSS receiver in use back to 9600 baud.
+    found = (path for name in ("rfcomm*", "ttyUSB*") for path in Path("/dev").glob(name))
+    return sorted(map(str, found))
 
 
 def is_can(settings: Obd) -> bool:

@@ -88,8 +88,8 @@ def scans(link: Link, clock: Clock) -> Iterator[Scan]:
     client.discover()
     live = LiveReader(client)
     live.probe()
-    frozen = _freeze_frames(list(itertools.chain(*client.read_freeze_frame())))
     while True:
+        frozen = _freeze_frames(list(itertools.chain(*client.read_freeze_frame())))
         read = {kind: client.read_codes(service) for kind, service in _KINDS.items()}
         codes_s = now_s(clock)
         while now_s(clock) - codes_s < _CODES_EVERY_S:

@@ -20,7 +20,8 @@ _PERIODS_S = {
     **dict.fromkeys((0x13, 0x1C, 0x1D, 0x4F, 0x50, 0x51, 0x5F, 0x63, 0x64), 600.0),
 }
 _SHORTEST_S = 0.001
-_EARLY = 0.75  # of its period, after which a PID may ride along with one that is due
+_FIRST_S = 1.0
+_EARLY = 0.25  # of its period, by which a PID may go early to ride along with one that is due
 
 K = TypeVar("K", bound=Hashable)
 
@@ -44,25 +45,31 @@ class Schedule(Generic[K]):
 
     def __init__(self) -> None:
         self._periods_s: dict[K, float] = {}
-        self._last_s: dict[K, float] = {}
+        self._due_s: dict[K, float] = {}
+        self._taken: set[K] = set()
 
-    def update(self, periods_s: Iterable[tuple[K, float]], now_s: float) -> None:
-        """What is new is due at once."""
+    def update(self, periods_s: Iterable[tuple[K, float]], due_s: float) -> None:
+        """What is new is first due at `due_s`."""
         for key, period_s in periods_s:
             self._periods_s[key] = max(period_s, _SHORTEST_S)
-            self._last_s.setdefault(key, now_s - self._periods_s[key])
+            self._due_s.setdefault(key, due_s)
 
     def wait_s(self, now_s: float) -> float:
-        due = (self._last_s[key] + period_s for key, period_s in self._periods_s.items())
-        return min(due, default=math.inf) - now_s
+        return min(self._due_s.values(), default=math.inf) - now_s
 
     def take(self, now_s: float, room: int, can_share: Callable[[K], bool]) -> list[K]:
         """The one that is most overdue, and up to `room` in all that can share its request."""
-        waited = {key: (now_s - self._last_s[key]) / s for key, s in self._periods_s.items()}
-        first, *others = sorted(waited, key=waited.__getitem__, reverse=True)
+        late = {key: (now_s - due_s) / self._scale_s(key) for key, due_s in self._due_s.items()}
+        first, *others = sorted(late, key=late.__getitem__, reverse=True)
         taken = [first]
         for key in others if can_share(first) else ():
-            if len(taken) < room and waited[key] >= _EARLY and can_share(key):
+            if len(taken) < room and late[key] >= -_EARLY and can_share(key):
                 taken.append(key)
-        self._last_s.update(dict.fromkeys(taken, now_s))
+        for key in taken:
+            self._due_s[key] = max(self._due_s[key], now_s) + self._periods_s[key]
+        self._taken.update(taken)
         return taken
+
+    def _scale_s(self, key: K) -> float:
+        """A first reading is urgent, however rare the later ones are."""
+        return min(self._periods_s[key], math.inf if key in self._taken else _FIRST_S)

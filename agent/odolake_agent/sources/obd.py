@@ -13,9 +13,8 @@ from odolake_agent.obd.elm_link import ElmLink
 from odolake_agent.obd.exchange import Link
 from odolake_agent.obd.monitor import Monitor
 from odolake_agent.obd.poller import Poller
-from odolake_agent.obd.ports import is_can, open_link
+from odolake_agent.obd.ports import is_can, open_link, serial_ports
 from odolake_agent.sources import Sink, Source
-from odolake_dbc.obd.python_obd import serial_ports
 from odolake_wire.agent_config import AgentConfig, CanBus
 from odolake_wire.errors import OdolakeError
 from odolake_wire.names import OBD_BUS
