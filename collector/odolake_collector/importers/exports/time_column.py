@@ -14,6 +14,11 @@ _IMPLIED_UNITS = {"seconds": "s", "secs": "s", "sec": "s", "millis": "ms"}
 
 def choose_clock(table: Any, around: Surroundings) -> Clock:
     headers = table.column_names
+    places = {header: index for index, header in reversed(list(enumerate(headers)))}
+
+    def holds(header: str, kind: Callable[[str], bool]) -> bool:
+        return any(map(kind, examples(table.select([places[header]]).slice(0, 1000), header)))
+
     if asked := around.options.time_column:
         found = columns.find(headers, asked)
         if found is None:
@@ -23,7 +28,7 @@ def choose_clock(table: Any, around: Surroundings) -> Clock:
         candidates = [found]
     else:
         candidates = columns.time_columns(headers)
-        dated = [h for h in headers if _holds(table, h, stamps.is_stamp)]
+        dated = [h for h in headers if not candidates and holds(h, stamps.is_stamp)]
         if not candidates and len(dated) != 1:
             raise OdolakeError(
                 f"it is a table with {'several' if dated else 'no'} time columns that can be "
@@ -31,18 +36,14 @@ def choose_clock(table: Any, around: Surroundings) -> Clock:
             )
         candidates = candidates or dated
     # A time that dates itself is better than one that needs an option.
-    header = next((h for h in candidates if _holds(table, h, _is_absolute)), candidates[0])
-    if not _holds(table, header, _is_absolute):
-        date = next((h for h in headers if _holds(table, h, _is_date)), None)
-        of_day = [h for h in candidates + headers if _holds(table, h, _is_clock)]
+    header = next((h for h in candidates if holds(h, _is_absolute)), candidates[0])
+    if not holds(header, _is_absolute):
+        date = next((h for h in headers if holds(h, _is_date)), None)
+        of_day = [h for h in candidates + headers if holds(h, _is_clock)]
         if date and of_day and (not asked or header in (date, of_day[0])):
             return Clock([date, of_day[0]], around)
     unit = split_unit(asked or "")[1].stored or split_unit(header)[1].stored
     return Clock([header], around, unit or _IMPLIED_UNITS.get(columns.key(header), ""))
-
-
-def _holds(table: Any, header: str, kind: Callable[[str], bool]) -> bool:
-    return any(map(kind, examples(table.slice(0, 1000), header)))
 
 
 def _is_absolute(cell: str) -> bool:
