@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, delete_days
 from odolake_collector.vault import Vehicle
 
 _NONCE_BYTES = 12
@@ -67,7 +67,4 @@ def read_bundle(content: bytes | None) -> list[Section]:
 
 
 def expire(archive: Store, days: int, today: dt.date) -> None:
-    oldest = (today - dt.timedelta(days=days)).isoformat()
-    for day in archive.folders():
-        if day < oldest or not days:
-            archive.delete(entry.key for entry in archive.entries(day))
+    delete_days(archive, before=today - dt.timedelta(days) if days else dt.date.max)

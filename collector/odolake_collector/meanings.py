@@ -43,8 +43,8 @@ def with_roles(vault: Vault, tenant: str, device: Device) -> Device:
     found = find_roles(described(vault, tenant, device))
     # A DBC that reuses a built-in name knows better what that signal's unit and flag are.
     redefined = {(r.message, r.signal, r.role) for r in found if r.factor != 1 or r.valid} & known
-    others = [role for role in KNOWN if (role.message, role.signal, role.role) not in redefined]
-    others += [r for r in found if (r.message, r.signal, r.role) not in known - redefined]
+    others = [r for r in found if (r.message, r.signal, r.role) not in known - redefined]
+    others += [role for role in KNOWN if (role.message, role.signal, role.role) not in redefined]
     halves = {
         role
         for pair in position_pairs(others)

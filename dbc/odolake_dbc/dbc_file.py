@@ -15,10 +15,10 @@ class DbcFile:
     database: Database
 
     @classmethod
-    def read(cls, option: str) -> "DbcFile":
+    def read(cls, option: str, folder: Path = Path()) -> "DbcFile":
         bus, separator, name = option.partition("=")
-        plain = not separator or "/" in bus or Path(option).exists()
-        path = Path(option if plain else name).expanduser()
+        plain = not separator or "/" in bus or (folder / option).exists()
+        path = folder / Path(option if plain else name).expanduser()
         content = path.read_bytes()
         return cls(None if plain else bus, path, content, parse_dbc(content, str(path)))
 

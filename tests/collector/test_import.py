@@ -130,6 +130,10 @@ REFUSED = {
     "BusMasterLog.log": "BusMaster",
     "CRTD_Log.txt": "CRTD",
     "CarBusAnalyzer.trc": "PEAK",
+    "test_CanErrorFrames.asc": "error frames",
+    "test_CanErrorFrameExt.blf": "error frames",
+    "route.gpx": "time",
+    "garmin48.log": "",
 }
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from odolake_collector.aggregate.tables import file_schema, vehicle_column
+from odolake_collector.lake.ledger import REWRITE
 from odolake_collector.lake.table import DataFile, Snapshot
 
-REWRITE = "rewrite"  # the sweep commits this id to fence off writers whose files it may delete
 SIGNALS_READ = "signals"  # how many commits of `signals` the rows reflect
 SETTINGS = "settings"  # a digest of all else that they depend on
 ROLES = "roles"
@@ -100,6 +100,17 @@ class Draft:
 
     def append(self, date: dt.date | None, rows: Any, file_rows: int | None = None) -> None:
         self.rewrite(date, lambda old: np.zeros(old.num_rows, np.bool_), rows, file_rows)
+
+    def drop(self, date: dt.date | None, outdated: Callable[[Any], Any]) -> None:
+        self.rewrite(date, outdated, self.schema.empty_table())
+
+    def changed(self, date: dt.date | None) -> bool:
+        return set(self.files[date]) != {file for file in self._committed if file.date == date}
+
+    def commit_if_changed(self) -> None:
+        """For a change that is no run's: the record of what the rows were made from stays."""
+        if set(self._committed) != {file for files in self.files.values() for file in files}:
+            self.commit({})
 
     def commit(self, marks: Mapping[str, int]) -> None:
         """Raises ConflictError if another run, or the sweep, has committed since the snapshot."""

@@ -64,11 +64,7 @@ class Inputs:
 
     @cached_property
     def first_thawed(self) -> dt.date:
-        """The first day of which retention has deleted nothing."""
-        if not self.tenant.frozen_before:
-            return dt.date.min
-        kept_us = midnight_us(self.tenant.frozen_before, "UTC")
-        return date_at(kept_us - 1, self.tenant.timezone) + ONE_DAY
+        return first_thawed(self.tenant)
 
     def changes(self, commits_read: int) -> list[Change] | None:
         if commits_read not in self._changes:
@@ -96,3 +92,10 @@ class Inputs:
 
     def _number(self, content: Any) -> int:
         return int(self.tenant.hash(msgspec.json.encode(content))[:15], 16)
+
+
+def first_thawed(tenant: Tenant) -> dt.date:
+    """The first day of which retention has deleted nothing."""
+    if not tenant.frozen_before:
+        return dt.date.min
+    return date_at(midnight_us(tenant.frozen_before, "UTC") - 1, tenant.timezone) + ONE_DAY

@@ -1,5 +1,6 @@
 """The `odolake` program: thin commands over an importable API."""
 
+import os
 import sys
 
 from odolake_wire.commands import program
@@ -21,5 +22,6 @@ class _WithoutPandas:
 
 
 def run() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or numpy starts threads that only spin
     sys.meta_path.insert(0, _WithoutPandas())
     main()

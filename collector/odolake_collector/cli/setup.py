@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from odolake_collector.cli.rights import yes_option
+
 LOCATIONS = click.Choice(["coarse", "exact", "none"])
 
 
@@ -84,6 +86,68 @@ def list_tenants() -> None:
     home = Home.open()
     for each in home.vault.tenants():
         click.echo(f"{each.name}\t{each.location}\t{each.timezone}\t{home.lake(each).url}")
+
+
+@tenant.command("set")
+@click.argument("name", metavar="TENANT")
+@click.option("--location", type=LOCATIONS, help="A tighter one also rewrites what is stored.")
+@click.option("--timezone", metavar="ZONE")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="[TABLE=]DAYS",
+    help="Retention of one table or of all; 0 is for ever.",
+)
+@click.option("--archive-days", type=click.IntRange(0, 3650), help="0 turns the archive off.")
+@click.option(
+    "--max-batches-per-s", type=click.FloatRange(0), help="For each collector; 0 is no limit."
+)
+@click.option(
+    "--max-mb-per-day", type=click.FloatRange(0), help="For each collector; 0 is no limit."
+)
+@yes_option
+def set_(name: str, keep: tuple[str, ...], yes: bool, **settings: Any) -> None:
+    """Change a tenant's policy, retention or limits. With no option, show them."""
+    from odolake_collector.fleet.tenants import describe_policy
+    from odolake_collector.home import Home
+    from odolake_collector.rights.policy import set_tenant, tighter
+    from odolake_collector.upkeep.retention import parse_keep
+    from odolake_dbc.logs.times import zone_of
+
+    home = Home.open()
+    current = home.vault.tenant(name)
+    changes = {key: value for key, value in settings.items() if value is not None}
+    zone_of(changes.get("timezone", "UTC"))
+    if keep:
+        changes["keep_days"] = parse_keep(keep, current.keep_days)
+    if tighter(changes.get("location", current.location), current.location) and not yes:
+        click.confirm(
+            "Stored positions will be rewritten, which cannot be undone. Go on?", abort=True
+        )
+    if changes:
+        current = set_tenant(home, name, **changes)
+    click.echo("\n".join(describe_policy(current)))
+    if "location" in changes:
+        click.echo("Write each gateway's folder again (`device add --out`), so that it knows too.")
+
+
+@tenant.command()
+@click.argument("name", metavar="TENANT")
+@yes_option
+def remove(name: str, yes: bool) -> None:
+    """Erase a tenant: its lake, archive, devices and keys. Its audit log stays."""
+    import json
+
+    from odolake_collector.home import Home
+    from odolake_collector.rights.remove import remove_tenant
+
+    home = Home.open()
+    found = home.vault.tenant(name)
+    devices = len(home.vault.devices(name))
+    click.echo(f"{name}: {devices:,} devices, the lake at {home.lake(found).url}, and the archive")
+    if not yes:
+        click.confirm("This cannot be undone. Remove?", abort=True)
+    click.echo(f"Removed. Receipt: {json.dumps(remove_tenant(home, found))}")
 
 
 COMMANDS = [init, tenant]

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from typing import Any
 
 import click
 
@@ -26,18 +27,23 @@ def sql(tenant: str, text: str, format_name: str) -> None:
     gc.disable()  # importing is most of a short query's time, and makes no garbage
     from odolake_collector.home import Home
     from odolake_collector.query import query
-    from odolake_collector.query.formats import csv_chunks, json_chunks
     from odolake_collector.query.scratch import scratch_until_stopped
-    from odolake_collector.query.terminal import table_chunks
 
     gc.freeze()
     gc.enable()
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    chunks = {"table": table_chunks, "csv": csv_chunks, "json": json_chunks}[format_name]
     with scratch_until_stopped() as scratch, query(Home.open(), tenant, text, scratch) as reader:
-        for chunk in chunks(reader):
-            click.echo(chunk, nl=False)
+        print_rows(reader, format_name)
+
+
+def print_rows(reader: Any, format_name: str) -> None:
+    from odolake_collector.query.formats import csv_chunks, json_chunks
+    from odolake_collector.query.terminal import table_chunks
+
+    chunks = {"table": table_chunks, "csv": csv_chunks, "json": json_chunks}[format_name]
+    for chunk in chunks(reader):
+        click.echo(chunk, nl=False)
 
 
 COMMANDS = [sql]

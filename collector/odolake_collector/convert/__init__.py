@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from odolake_collector.convert.output import write_long, write_wide
 from odolake_collector.importers.chunks import with_context
 from odolake_dbc.dbc_file import DbcFile
-from odolake_dbc.decoder import Decoder
+from odolake_dbc.decoder import Decoded, Decoder
 from odolake_dbc.layout import BusDatabase
 from odolake_dbc.logs import CanLog, open_log
 from odolake_dbc.series import Series, Tally
 from odolake_wire.errors import OdolakeError
+from odolake_wire.frames import Frames
 
 
 @dataclass
@@ -45,8 +48,9 @@ def decode(
     opened = open_log(source, start_us, zone, keep_relative=True)
     summary = Summary(opened.format, opened.time_note)
     databases = [DbcFile.read(os.fspath(option)).for_bus for option in dbcs]
-    chunks = decoded_chunks(opened, databases, summary, on_progress)
-    (write_wide if wide else write_long)(chunks, target, csv or target.suffix.lower() == ".csv")
+    chunks = decoded_chunks(opened, databases, summary, on_progress, by_frame=wide)
+    kind = "csv" if csv or target.suffix.lower() == ".csv" else "parquet"
+    (write_wide if wide else write_long)(chunks, target, kind)
     return summary
 
 
@@ -55,11 +59,12 @@ def decoded_chunks(
     databases: Sequence[BusDatabase],
     summary: Summary,
     on_progress: Callable[[float], None] = lambda share: None,
+    by_frame: bool = False,
 ) -> Iterator[list[Series]]:
-    """Fills in `summary` as it goes."""
+    """Fills in `summary` as it goes. With `by_frame`, `origin` numbers each value's frame."""
     decoder = Decoder(databases)
     for frames in with_context(log):
-        decoded = decoder.decode(frames)
+        decoded = _by_frame(decoder, frames) if by_frame else decoder.decode(frames)
         summary.tally.add(decoded.tally)
         summary.values += sum(map(len, decoded.series))
         summary.first_us = min(summary.first_us, int(frames.time_us.min()))
@@ -67,3 +72,21 @@ def decoded_chunks(
         on_progress(log.progress())
         yield decoded.series
     summary.tally.skipped.update(log.skipped)
+
+
+def _by_frame(decoder: Decoder, frames: Frames) -> Decoded:
+    """Frames of one instant are set a microsecond apart, so that a value's time tells its frame."""
+    order, count = frames.time_us.argsort(kind="stable"), np.arange(len(frames))
+    true_us = frames.time_us[order]
+    apart_us = np.maximum.accumulate(true_us - count) + count
+    nudged_us = np.empty_like(apart_us)
+    nudged_us[order] = apart_us
+    decoded = decoder.decode(replace(frames, time_us=nudged_us))
+    times = {id(each.time_us): each.time_us for each in decoded.series}
+    numbers = {key: apart_us.searchsorted(of).astype(np.int32) for key, of in times.items()}
+    true = {key: true_us[number] for key, number in numbers.items()}
+    series = [
+        replace(each, time_us=true[id(each.time_us)], origin=numbers[id(each.time_us)])
+        for each in decoded.series
+    ]
+    return Decoded(series, decoded.tally)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from odolake_collector.lake.signals import PARQUET, to_arrow
 from odolake_collector.lake.table import TIME
@@ -24,12 +23,12 @@ Chunks = Iterable[list[Series]]
 _WIDE_PARQUET = {"compression": "zstd"}
 
 
-def write_long(chunks: Chunks, path: Path, csv: bool) -> None:
+def write_long(chunks: Chunks, path: Path, kind: str) -> None:
     tables = (to_arrow(series) for series in chunks if series)
-    write_file(tables, to_arrow([]).schema, path, csv, PARQUET)
+    write_file(tables, to_arrow([]).schema, path, kind, PARQUET)
 
 
-def write_wide(chunks: Chunks, folder: Path, csv: bool) -> None:
+def write_wide(chunks: Chunks, folder: Path, kind: str) -> None:
     """A message's columns are known only at the end, so its parts wait in a temporary file."""
     folder.mkdir(parents=True, exist_ok=True)
     offsets: dict[str, list[int]] = {}
@@ -58,25 +57,27 @@ def write_wide(chunks: Chunks, folder: Path, csv: bool) -> None:
                 name += "_"
             taken.add(name.lower())
             schema = pa.schema(fields.values())
-            path = folder / f"{name}.{'csv' if csv else 'parquet'}"
-            write_file(parts(message, schema), schema, path, csv, _WIDE_PARQUET)
+            path = folder / f"{name}.{kind}"
+            write_file(parts(message, schema), schema, path, kind, _WIDE_PARQUET)
 
 
-def write_file(tables: Iterable[Any], schema: Any, path: Path, csv: bool, parquet: Any) -> None:
+def write_file(tables: Iterable[Any], schema: Any, path: Path, kind: str, parquet: Any) -> None:
+    """Arrow tables or record batches, as `kind`: parquet, csv or json."""
     with whole_or_absent(path) as draft:
-        if csv:
-            from odolake_collector.query.formats import csv_chunks
+        if kind != "parquet":
+            from odolake_collector.query.formats import csv_chunks, json_chunks
 
-            batches = (batch for table in tables for batch in table.to_batches())
+            batches = (batch for table in tables for batch in pa.table(table).to_batches())
+            reader = pa.RecordBatchReader.from_batches(schema, batches)
             with draft.open("wb") as file:
-                file.writelines(csv_chunks(pa.RecordBatchReader.from_batches(schema, batches)))
+                file.writelines(csv_chunks(reader) if kind == "csv" else json_chunks(reader))
             return
         # The writer releases the GIL, so the next table is decoded while this one is written.
         with pq.ParquetWriter(draft, schema, **parquet) as writer, ThreadPoolExecutor(1) as thread:
             writing: Future[None] = thread.submit(lambda: None)
             for table in tables:
                 writing.result()
-                writing = thread.submit(writer.write_table, table)
+                writing = thread.submit(writer.write, table)
             writing.result()
 
 
@@ -97,25 +98,16 @@ def whole_or_absent(path: Path) -> Iterator[Path]:
 
 
 def _side_by_side(group: Sequence[Series]) -> Any:
-    """A row for each frame. A signal that a frame does not hold is null."""
+    """A row for each frame, which `origin` numbers. A signal that a frame does not hold is null."""
     time_us = group[0].time_us
     values = [pa.array(each.value) for each in group]
-    if any(each.time_us is not time_us for each in group):
-        keys = [_frame_keys(each.time_us) for each in group]
-        rows = np.unique(np.concatenate(keys))
-        time_us = rows.real.astype(np.int64)
-        for index, key in enumerate(keys):
-            position = np.full(len(rows), -1)
-            position[rows.searchsorted(key)] = np.arange(len(key))
+    if any(each.origin is not group[0].origin for each in group):
+        frames, first = np.unique(np.concatenate([s.origin for s in group]), return_index=True)
+        time_us = np.concatenate([each.time_us for each in group])[first]
+        for index, each in enumerate(group):
+            position = np.full(len(frames), -1)
+            position[frames.searchsorted(each.origin)] = np.arange(len(each))
             values[index] = values[index].take(pa.array(position, mask=position < 0))
     names = [f"{s.signal}_" if s.signal in ("source", "time") else s.signal for s in group]
     leading = [pa.repeat(group[0].source, len(time_us)), pa.array(time_us, TIME)]
     return pa.table(leading + values, ["source", "time", *names])
-
-
-def _frame_keys(time_us: NDArray[np.int64]) -> NDArray[np.complex128]:
-    """The time, and which of the frames of that very time it is."""
-    order = time_us.argsort(kind="stable")
-    repeat = np.empty(len(order))
-    repeat[order] = np.arange(len(order)) - time_us[order].searchsorted(time_us[order])
-    return time_us + 1j * repeat

@@ -1,16 +1,17 @@
 """Adding a device, or changing how its data is read."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import msgspec
 
+from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.lake.catalog import CATALOG, Row, catalog_rows, update_catalog
 from odolake_collector.meanings import as_databases, described, parse_roles, with_roles
 from odolake_collector.protect import guard_of
-from odolake_collector.vault import DbcUse, Device, NamedSignal, Tenant, Vehicle
+from odolake_collector.vault import DbcUse, Device, NamedSignal, Tenant, Vault, Vehicle
 from odolake_dbc.dbc_file import DbcFile
 from odolake_dbc.layout import BusDatabase, Message, Signal
 from odolake_dbc.shipped import shipped_databases
@@ -28,10 +29,16 @@ _OUR_SAMPLES = [
 
 
 def set_device(
-    home: Home, tenant: Tenant, name: str, dbcs: Sequence[DbcFile] = (), roles: Sequence[str] = ()
+    home: Home,
+    tenant: Tenant,
+    name: str,
+    dbcs: Sequence[DbcFile] = (),
+    roles: Sequence[str] = (),
+    listed: set[Hashable] | None = None,
 ) -> Device:
     """Adds the device. One that exists keeps its key and pseudonym: the DBCs, if any are given,
-    replace its own, and the roles join its own."""
+    replace its own, and the roles join its own. A caller that adds many passes one `listed` to all,
+    which spares the catalog from being read for each."""
     vault = home.vault
     existing = vault.find_device(tenant.name, name)
     uses = tuple(
@@ -53,12 +60,22 @@ def set_device(
         keys = {1: secrets.token_bytes(KEY_BYTES)}
         device = changed(Device(name=name, shard=shard, keys=keys, vehicles=(Vehicle.new(),)))
         vault.add_device(tenant.name, device)
-        list_in_catalog(home, tenant, device)
+        listed = set() if listed is None else listed
+        if device.reading not in listed:
+            list_in_catalog(home, tenant, device)
+            listed.add(device.reading)
     else:
         device = vault.update_device(tenant.name, name, changed)
         if device.reading != existing.reading:
             announce(home, tenant, [device.shard])
             rebuild_catalog(home, tenant)
+            record(home, tenant.name, "device changed", device=tenant.hash("device", name))
+        if device.given_roles != existing.given_roles and _withholds_more(
+            vault, tenant, existing, device
+        ):
+            from odolake_collector.rights.policy import tighten
+
+            tighten(home, tenant.name)
     return device
 
 
@@ -88,6 +105,12 @@ def rebuild_catalog(home: Home, tenant: Tenant) -> None:
 def signals_of(databases: Sequence[BusDatabase]) -> Iterator[tuple[Message, Signal]]:
     for each in databases:
         yield from ((m, signal) for m in each.database.messages for signal in m.signals)
+
+
+def _withholds_more(vault: Vault, tenant: Tenant, before: Device, after: Device) -> bool:
+    old, new = guard_of(vault, tenant, before), guard_of(vault, tenant, after)
+    said = ((role.message, role.signal) for role in after.given_roles)
+    return any(old.passes(*name) and not new.passes(*name) for name in said)
 
 
 def _built_in() -> list[BusDatabase]:

@@ -48,14 +48,19 @@ def describe_policy(tenant: Tenant) -> list[str]:
     keeps = ["decoded values and their times, under a random pseudonym for each vehicle", kept]
     discards = ["device names, VINs and other signals that identify", discarded]
     archive = (
-        f"raw batches, encrypted, with exact positions, for {tenant.archive_days} days"
+        f"raw batches, encrypted, with exact positions, for {tenant.archived_days} days"
         if tenant.archives
         else "nothing"
     )
+    retention = ", ".join(f"{table} {days} days" for table, days in tenant.keep_days.items())
+    rates = (tenant.max_batches_per_s, "batches a second"), (tenant.max_mb_per_day, "MB a day")
+    limits = ", ".join(f"{limit:g} {unit}" for limit, unit in rates if limit)
     return [
         f"The lake keeps:     {'; '.join(filter(None, keeps))}.",
         f"It never holds:     {'; '.join(filter(None, discards))}.",
         f"The archive keeps:  {archive}.",
+        f"Retention:          {retention or 'until erased'}.",
+        *([f"Limits:             {limits}."] if limits else []),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from odolake_dbc.context import unfinished
+from odolake_dbc.context import resumed, unfinished
 from odolake_dbc.logs import CanLog
 from odolake_wire.frames import Frames
 
@@ -10,6 +10,6 @@ from odolake_wire.frames import Frames
 def with_context(log: CanLog) -> Iterator[Frames]:
     context = Frames.of()
     for chunk in log.chunks():
-        frames = Frames.concat([context, chunk])
+        frames = resumed(context, chunk)
         yield frames
         context = unfinished(frames)

@@ -1,6 +1,6 @@
 """`odolake import`: many files, each for its device. One bad file stops no other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -49,12 +49,12 @@ def import_files(
             files += find_files(path)
         except (OdolakeError, OSError) as error:
             yield Outcome(path, error=_in_words(error, path))
-    importer, prepared = Importer(home, tenant), set()
+    importer, prepared, listed = Importer(home, tenant), set[str](), set[Hashable]()
 
     def prepare(name: str) -> None:
         wanted = request.device_from or request.dbcs or request.roles
         if wanted and name not in prepared:
-            set_device(home, tenant, name, request.dbcs, request.roles)
+            set_device(home, tenant, name, request.dbcs, request.roles, listed)
             prepared.add(name)
 
     try:

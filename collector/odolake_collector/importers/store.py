@@ -16,7 +16,7 @@ from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import Removal, Staging, StaleError, is_among, overlapping
+from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, is_among, overlapping
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile
 from odolake_collector.meanings import with_roles
@@ -77,15 +77,15 @@ class Importer:
         device = self._home.vault.device(directory.tenant.name, name)
         key = StreamKey.of(directory.tenant, device, stream)
         before = retrying(lambda: Ledger(self._table.snapshot(), [key.shard]))
-        epoch = before.shards[key.shard].epoch
-        directory.follow({key.shard: epoch})
+        directory.follow(before.epochs)
         directory.look_up(name)
         recipe = self._recipe(directory.devices[name], options)
         if before.stream(key).recipe == recipe:
             return Imported(unchanged=True)
         staging = Staging(before.snapshot)
         result, files = self._upload(name, key, Recording(path, options), on_progress)
-        removal = Removal(self._table, ["stream"], lambda r: is_among(r["stream"], [key.stream]))
+        _check_not_moved(before.stream(key), result, directory.devices[name])
+        removal = Rewrite(self._table, ["stream"], lambda r: is_among(r["stream"], [key.stream]))
 
         def stored() -> bool:
             ledger = Ledger(self._table.snapshot(), [key.shard])
@@ -94,7 +94,7 @@ class Importer:
                 self._table.log.sync(before.snapshot.version, ledger.snapshot.version)
                 return True
             staging.check(ledger.snapshot)
-            if ledger.shards[key.shard].epoch != epoch:
+            if ledger.epochs != before.epochs:
                 raise StaleError
             earlier = ledger.snapshot.files() if old.edges else []
             add, remove = removal.apply(overlapping(earlier, old.first_us, old.last_us))
@@ -161,3 +161,10 @@ class Importer:
         times = options.start_us, options.zone, options.day_first, options.time_column
         made_with = self._version, tenant.location, dbcs, device.given_roles, times
         return tenant.hash("recipe", msgspec.msgpack.encode(made_with))
+
+
+def _check_not_moved(old: Stream, new: Imported, device: Device) -> None:
+    """Tombstones are periods, so other times would take erased data out from under them."""
+    erased = any(t.from_us <= old.last_us and old.first_us < t.to_us for t in device.tombstones)
+    if erased and not new.first_us <= old.first_us <= old.last_us <= new.last_us:
+        raise OdolakeError("data of this file was erased, so it cannot be given other times")

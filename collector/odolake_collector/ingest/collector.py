@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,6 +11,7 @@ from odolake_collector.home import Home
 from odolake_collector.ingest.committer import Committer, Outcome, Progress
 from odolake_collector.ingest.gate import Arrival, Gate, Sender
 from odolake_collector.ingest.inbox import Inbox
+from odolake_collector.ingest.limits import Limits
 from odolake_collector.ingest.status import Counts
 from odolake_wire.errors import OdolakeError, Reason
 from odolake_wire.messages import Acknowledgement, Receipt, Verdict
@@ -32,7 +34,7 @@ class Collector:
         self.counts = Counts()
         self.gate = Gate(home.vault, self.counts, self._admit, publish)
         self._home, self._on_commit = home, on_commit
-        self._inbox = Inbox()
+        self._inbox, self._limits = Inbox(), Limits()
         self._committers: dict[str, Committer] = {}
         self._failures: Counter[str] = Counter()
         self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS)]
@@ -50,7 +52,9 @@ class Collector:
             worker.join()
 
     def _admit(self, arrival: Arrival) -> None:
-        if not self._inbox.put(arrival):
+        tenant = self.gate.directories[arrival.address.tenant].tenant
+        allowed = self._limits.allow(tenant, len(arrival.delivery.packed), time.monotonic())
+        if not allowed or not self._inbox.put(arrival):
             self._report(arrival.address.tenant, Progress([Outcome(arrival, Verdict.LATER)]))
 
     def _work(self) -> None:
@@ -68,10 +72,12 @@ class Collector:
                 self._inbox.done(tenant, min(2**failures - 1, _LONGEST_PAUSE_S))
 
     def _store(self, tenant: str, arrivals: Sequence[Arrival]) -> None:
-        if tenant not in self._committers:
-            self._committers[tenant] = Committer(self._home, self.gate.directories[tenant])
+        directory = self.gate.directories[tenant]
+        place = self._home.lake(directory.tenant).url
+        if place not in self._committers:
+            self._committers[place] = Committer(self._home, directory)
         try:
-            self._committers[tenant].store(arrivals, partial(self._report, tenant))
+            self._committers[place].store(arrivals, partial(self._report, tenant))
         except (OdolakeError, OSError, MemoryError):
             raise
         except Exception:

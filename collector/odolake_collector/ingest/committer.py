@@ -19,6 +19,7 @@ from odolake_collector.lake.ledger import Ledger, Stream
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, Snapshot
+from odolake_collector.storage import StorageError
 from odolake_collector.vault import Vehicle
 from odolake_dbc.series import Tally
 from odolake_wire.batch import EARLIEST_US, LATEST_US
@@ -79,9 +80,11 @@ class Committer:
     def _ledger(self, arrivals: Sequence[Arrival]) -> Ledger:
         snapshot, self._snapshot = self._snapshot, None
         if snapshot is None or not 0 <= time.time() - snapshot.taken_s < _REUSE_SNAPSHOT_S:
-            snapshot = self._table.snapshot()
+            snapshot = self._table.find_snapshot()
+        if snapshot is None:
+            raise StorageError(f"{self._table.store.url} is gone; restore it, or remove the tenant")
         ledger = Ledger(snapshot, {arrival.key.shard for arrival in arrivals})
-        self._directory.follow({number: shard.epoch for number, shard in ledger.shards.items()})
+        self._directory.follow(ledger.epochs)
         ledger.recall(arrival.key for arrival in arrivals)
         return ledger
 
@@ -120,8 +123,8 @@ class Committer:
     def _open(self, arrival: Arrival) -> tuple[list[Piece], bool]:
         """The pieces, and whether they are the batch as it came."""
         delivery, name = arrival.delivery, arrival.address.device
-        if name not in self._directory.devices:
-            raise RefusedError(Reason.UNKNOWN_DEVICE)  # removed since it passed the gate
+        if name not in self._directory.devices or self._directory.devices[name].revoked:
+            raise RefusedError(Reason.REVOKED)  # since it passed the gate
         batch = unpack(delivery.packed).shifted(delivery.offset_us)
         if len(batch):
             first_us, last_us = batch.span_us()

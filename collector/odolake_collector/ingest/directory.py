@@ -1,6 +1,7 @@
 """One tenant's vault records, held in memory so that a batch costs no read."""
 
 import threading
+from collections.abc import Mapping
 
 from odolake_collector.ingest.pieces import NewVinError, Piece, pieces_of
 from odolake_collector.vault import Device, Tenant, Vault
@@ -12,7 +13,7 @@ class Directory:
         self.tenant = tenant
         self.devices: dict[str, Device] = {}
         self._vault = vault
-        self._epochs: dict[int, int] = {}
+        self._epochs: dict[int, object] = {}
         self._loading = threading.Lock()  # or a slow, older read could replace a newer one
 
     def refresh(self) -> None:
@@ -27,7 +28,7 @@ class Directory:
             if device := self._vault.find_device(self.tenant.name, name):
                 self.devices[name] = device
 
-    def follow(self, epochs: dict[int, int]) -> None:
+    def follow(self, epochs: Mapping[int, object]) -> None:
         """Reads the vault again if the ledger says that it has changed, as it does on erasure."""
         if any(self._epochs.get(shard) != epoch for shard, epoch in epochs.items()):
             self.refresh()

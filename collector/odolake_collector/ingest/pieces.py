@@ -36,12 +36,12 @@ def pieces_of(
     if not len(batch):
         return []
     first_us, last_us = batch.span_us()
-    gone = _gone(tenant, device, batch.vin)
+    gone = periods_gone(tenant, device, batch.vin)
     edges = {vehicle.owned_from_us for vehicle in device.vehicles}.union(*gone)
     cuts = sorted(edge for edge in edges if first_us < edge <= last_us)
     pieces = []
     for start_us, end_us in pairwise([first_us, *cuts, last_us + 1]):
-        part = _between(batch, start_us, end_us) if cuts else batch
+        part = between(batch, start_us, end_us) if cuts else batch
         if not len(part) or any(since <= start_us < until for since, until in gone):
             continue
         vehicle = device.vehicle_at(start_us, batch.vin)
@@ -51,7 +51,7 @@ def pieces_of(
     return pieces
 
 
-def _gone(tenant: Tenant, device: Device, vin: str | None) -> list[tuple[int, int]]:
+def periods_gone(tenant: Tenant, device: Device, vin: str | None) -> list[tuple[int, int]]:
     periods = [
         (tombstone.from_us, tombstone.to_us)
         for tombstone in device.tombstones
@@ -62,7 +62,7 @@ def _gone(tenant: Tenant, device: Device, vin: str | None) -> list[tuple[int, in
     return periods
 
 
-def _between(batch: Batch, start_us: int, end_us: int) -> Batch:
+def between(batch: Batch, start_us: int, end_us: int) -> Batch:
     frames, samples = batch.frames, batch.samples
     return replace(
         batch,

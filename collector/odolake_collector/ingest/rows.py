@@ -2,7 +2,10 @@
 
 import os
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
 
 from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Reading, Readings
@@ -21,7 +24,9 @@ _uploads = ThreadPoolExecutor(_THREADS, "upload")
 class RowWriter:
     """Nothing that it uploads is visible until the caller commits the files of `finish`."""
 
-    def __init__(self, table: Table, tenant: Tenant, readings: Readings) -> None:
+    def __init__(self, table: Table, tenant: Tenant, readings: Readings, clip: bool = False):
+        """With `clip`, values outside a piece's first and last time are left out."""
+        self._clip = clip
         self.tally = Tally()
         self._table, self._tenant, self._readings = table, tenant, readings
         self._waiting: dict[Reading, list[Piece]] = {}
@@ -49,7 +54,9 @@ class RowWriter:
         for reading, pieces in self._waiting.items():
             # Sorted, so that each vehicle's values lie together and compress well.
             pieces.sort(key=lambda piece: (piece.vehicle.pseudonym, piece.first_us))
-            self._series += reading.read(pieces, len(self._labels["vehicle"]), self.tally)
+            first_origin = len(self._labels["vehicle"])
+            series = reading.read(pieces, first_origin, self.tally)
+            self._series += _clipped(series, pieces, first_origin) if self._clip else series
             self._labels["vehicle"] += (piece.vehicle.pseudonym for piece in pieces)
             self._labels["stream"] += (piece.stream for piece in pieces)
         self._waiting, self._waiting_rows = {}, 0
@@ -62,6 +69,13 @@ class RowWriter:
     def _wait(self, most_unfinished: int) -> None:
         while len(self._uploading) > most_unfinished:
             self._files += self._uploading.popleft().result()
+
+
+def _clipped(series: list[Series], pieces: list[Piece], first_origin: int) -> Iterator[Series]:
+    spans_us = np.array([(piece.first_us, piece.last_us) for piece in pieces])
+    for each in series:
+        first_us, last_us = spans_us[each.origin - first_origin].T
+        yield each.take((each.time_us >= first_us) & (each.time_us <= last_us))
 
 
 def _write(table: Table, series: list[Series], labels: dict[str, list[str]]) -> list[DataFile]:

@@ -50,6 +50,15 @@ def read_status(store: Store) -> Status:
     return _decoded(store.get(KEY))
 
 
+def forget_contact(store: Store, device: str) -> None:
+    def without(content: bytes | None) -> bytes:
+        status = _decoded(content)
+        status.contacts.pop(device, None)
+        return msgspec.json.encode(status)
+
+    store.update(KEY, without)
+
+
 class Counts:
     """Gathers from any thread; `save` adds what has gathered to the stored status."""
 

@@ -44,10 +44,11 @@ class Stream(msgspec.Struct, frozen=True, array_like=True):
             else:
                 edges += (start, end)
         newer = other if other.revision > self.revision else self
+        spans = [each for each in (self, other) if each.revision == newer.revision]
         return Stream(
             tuple(edges),
-            min(self.first_us, other.first_us),
-            max(self.last_us, other.last_us),
+            min(each.first_us for each in spans),
+            max(each.last_us for each in spans),
             max(self.touched_s, other.touched_s),
             newer.revision,
             newer.recipe,
@@ -84,6 +85,13 @@ class Ledger:
         self.shards = {s: Shard(each.epoch, dict(each.devices)) for s, each in stored.items()}
         self._retired: dict[str, Streams] = {}
         self._changed: set[int] = set()
+        self._announcing = False
+
+    @property
+    def epochs(self) -> dict[int, tuple[object, int]]:
+        """With the table's id, since a tenant that is removed and added again counts anew."""
+        table_id = self.snapshot.delta.metadata().id
+        return {number: (table_id, shard.epoch) for number, shard in self.shards.items()}
 
     def recall(self, keys: Iterable[StreamKey]) -> None:
         """Reads the retired streams of each device that shows an unknown one."""
@@ -108,18 +116,20 @@ class Ledger:
         self._changed.add(key.shard)
 
     def raise_epoch(self, shard: int) -> None:
+        """The commit then also refuses every rewrite that was planned before it."""
         self.shards[shard].epoch += 1
+        self._announcing = True
         self._changed.add(shard)
 
-    def commit(self, add: Sequence[DataFile] = (), remove: Sequence[DataFile] = ()) -> int:
-        """Returns the number that the changed shards have if the commit was stored."""
+    def commit(self, add: Sequence[DataFile] = (), remove: Sequence[DataFile] = ()) -> None:
         self._retire_idle()
         number = new_number()
         changed = {shard: self.shards[shard] for shard in sorted(self._changed)}
         self._store.put(ledger_key(number), msgspec.msgpack.encode(changed))
         transactions = dict.fromkeys(map(shard_id, changed), number)
-        self.snapshot.commit(add, remove, transactions | ({REWRITE: number} if remove else {}))
-        return number
+        if remove or self._announcing:
+            transactions[REWRITE] = number
+        self.snapshot.commit(add, remove, transactions)
 
     def _active(self, key: StreamKey) -> Streams:
         return self.shards[key.shard].devices.get(key.device, {})

@@ -1,5 +1,6 @@
 """Taking rows out of `signals`, and committing slow work beside a busy collector."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from odolake_collector.lake.ledger import REWRITE, new_number
+from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import TEXT_COLUMNS
 from odolake_collector.lake.table import DataFile, Snapshot, Table
 
@@ -34,36 +37,81 @@ class Staging:
             raise StaleError
 
 
-class Removal:
+class Rewrite:
     """Copies files without some of their rows. Each file is read once, however often asked for."""
 
-    def __init__(self, table: Table, columns: Sequence[str], goes: Callable[[Any], Any]) -> None:
-        """`goes` marks the rows to remove in an Arrow table that has `columns`."""
-        self._table, self._columns, self._goes = table, list(columns), goes
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[str],
+        goes: Callable[[Any], Any],
+        instead: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """`goes` marks rows in an Arrow table that has `columns`. If given, `instead` gets all
+        the marked rows of a file and returns those that take their place."""
+        self.table, self._columns, self._goes, self._instead = table, list(columns), goes, instead
+        self._counts: dict[DataFile, int] = {}
         self._copies: dict[DataFile, DataFile | None] = {}
 
     def count(self, files: Iterable[DataFile]) -> int:
-        return sum(self._count(file) for file in files)
+        """Of the rows that go."""
+        return sum(map(self._count, files))
 
     def apply(self, files: Iterable[DataFile]) -> tuple[list[DataFile], list[DataFile]]:
         """What to add and what to remove."""
-        files = list(files)
-        for file in files:
+        changed = [file for file in files if self._count(file)]
+        for file in changed:
             if file not in self._copies:
                 self._copies[file] = self._copy(file)
-        changed = [file for file in files if self._copies[file] != file]
         return [copy for file in changed if (copy := self._copies[file])], changed
 
+    def carry_out(self, choose: Callable[[list[DataFile]], list[DataFile]] = list) -> int:
+        """Commits until a new snapshot shows nothing left to do. Returns how many rows went."""
+        staging, gone = Staging(self.table.snapshot()), set[DataFile]()
+
+        def finished() -> bool:
+            nonlocal staging
+            snapshot = self.table.snapshot()
+            try:
+                staging.check(snapshot)
+            except StaleError:
+                staging, self._copies = Staging(snapshot), {}
+            add, remove = self.apply(choose(snapshot.files()))
+            self._counts |= dict.fromkeys(add, 0)
+            if remove:
+                snapshot.commit(add, remove, {REWRITE: new_number()})
+                self.table.log.sync(snapshot.version, self.table.snapshot().version)
+                gone.update(remove)
+            return not remove
+
+        while not retrying(finished):
+            pass
+        return self.count(gone)
+
     def _count(self, file: DataFile) -> int:
-        groups = row_groups(self._table, file, self._columns)
-        return sum(pc.sum(self._goes(rows), min_count=0).as_py() for rows in groups)
+        if file not in self._counts:
+            marks = map(self._goes, row_groups(self.table, file, self._columns))
+            self._counts[file] = sum(pc.sum(each, min_count=0).as_py() for each in marks)
+        return self._counts[file]
 
     def _copy(self, file: DataFile) -> DataFile | None:
-        going = self._count(file)
-        if going in (0, file.rows):
-            return None if going else file
-        kept = (rows.filter(pc.invert(self._goes(rows))) for rows in row_groups(self._table, file))
-        return self._table.upload_parts(map(without_unused_texts, filter(len, kept)), file.date)
+        if self._count(file) == file.rows and not self._instead:
+            return None
+        parts = filter(len, self._parts(file))
+        if (first := next(parts, None)) is None:
+            return None
+        tidied = map(without_unused_texts, itertools.chain([first], parts))
+        return self.table.upload_parts(tidied, file.date)
+
+    def _parts(self, file: DataFile) -> Iterator[Any]:
+        marked = []
+        for rows in row_groups(self.table, file):
+            goes = self._goes(rows)
+            yield rows.filter(pc.invert(goes))
+            if self._instead:
+                marked.append(rows.filter(goes))
+        if self._instead:
+            yield self._instead(pa.concat_tables(marked)).cast(marked[0].schema)
 
 
 def row_groups(table: Table, file: DataFile, columns: list[str] | None = None) -> Iterator[Any]:
@@ -77,6 +125,12 @@ def is_among(column: Any, texts: Iterable[str]) -> Any:
     wanted = pa.array(list(texts), pa.string())
     marks = [pc.is_in(chunk.dictionary, wanted).take(chunk.indices) for chunk in column.chunks]
     return pa.chunked_array(marks, pa.bool_())
+
+
+def is_between(column: Any, from_us: int, to_us: int) -> Any:
+    """`to_us` is exclusive."""
+    time_us = column.cast(pa.int64())
+    return pc.and_(pc.greater_equal(time_us, from_us), pc.less(time_us, to_us))
 
 
 def without_unused_texts(rows: Any) -> Any:

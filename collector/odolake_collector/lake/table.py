@@ -128,7 +128,8 @@ class Snapshot:
 
     def files(self) -> list[DataFile]:
         with _explained(self.table.store):
-            actions = pa.table(self.delta.get_add_actions(flatten=True))
+            stream = self.delta.get_add_actions(flatten=True)
+            actions = pa.RecordBatchReader.from_stream(stream).read_all()
 
         def column(name: str, cast: Any = None) -> list[Any]:
             if name not in actions.column_names:
@@ -175,6 +176,11 @@ class Snapshot:
                 commit_properties=CommitProperties(app_transactions=numbers),
                 post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
             )
+
+    def trim_log(self) -> None:
+        """Deletes the entries that are past the log's retention and that a checkpoint covers."""
+        with _explained(self.table.store):
+            self.delta.cleanup_metadata()
 
     def _statistics(self, file: DataFile) -> str:
         statistics: dict[str, Any] = {"numRecords": file.rows}

@@ -17,7 +17,8 @@ def guard_of(vault: Vault, tenant: Tenant, device: Device) -> Guard:
     return Guard(tenant.location, databases, device.roles, device.given_roles)
 
 
-def protect(series: Sequence[Series], guard: Guard) -> list[Series]:
+def protect(series: Sequence[Series], guard: Guard, derive: bool = True) -> list[Series]:
+    """Without `derive` no speed is made, as for stored rows, which have theirs."""
     kept = [each for each in series if guard.passes(each.message, each.signal)]
     by_name: dict[tuple[str, str], dict[str, Series]] = {}
     for each in series:
@@ -32,10 +33,11 @@ def protect(series: Sequence[Series], guard: Guard) -> list[Series]:
         for fixes in fixes_of(by_name, pair):
             if guard.location == "coarse":
                 kept += coarsened(fixes, pair)
-            origins = np.concatenate([np.empty(0, np.int32), *with_speed])
-            speed = derived_speed(fixes.take(~np.isin(fixes.origin, origins)))
-            with_speed.append(speed.origin)
-            kept.append(speed)
+            if derive:
+                origins = np.concatenate([np.empty(0, np.int32), *with_speed])
+                speed = derived_speed(fixes.take(~np.isin(fixes.origin, origins)))
+                with_speed.append(speed.origin)
+                kept.append(speed)
     return [each for each in kept if len(each)]
 
 

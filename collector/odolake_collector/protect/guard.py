@@ -54,6 +54,10 @@ class Guard:
         """The known signals that are never stored, each with what it is suspected of."""
         return {name: kind for name, kind in self._kinds.items() if kind and not self.stores(*name)}
 
+    def restricted(self) -> set[tuple[str, str]]:
+        """The known signals that are withheld or coarsened."""
+        return {name for name in self._kinds if not self.passes(*name)}
+
     def _learn(self, databases: Sequence[BusDatabase]) -> None:
         for each in databases:
             for message in each.database.messages:

@@ -10,16 +10,12 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from odolake_collector.aggregate.tables import DERIVED
 from odolake_collector.home import Home
-from odolake_collector.lake.catalog import CATALOG
-from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.specs import TABLES
 from odolake_collector.lake.table import Table, TableSpec
 from odolake_collector.query.files import PROTOCOL, SnapshotFiles, SweptError
 from odolake_collector.query.pruning import Scan, find_scans
 from odolake_wire.errors import OdolakeError
-
-TABLES = (SIGNALS, *DERIVED, CATALOG)
 
 _BATCH_ROWS = 65_536
 _ATTEMPTS = 5

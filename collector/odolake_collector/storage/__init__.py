@@ -1,11 +1,12 @@
 """Objects under a folder or an S3 prefix: what the lake, the vault and the archive stand on."""
 
+import datetime as dt
 from pathlib import Path
 
 from odolake_collector.storage.store import Entry, StorageError, Store
 from odolake_wire.errors import OdolakeError
 
-__all__ = ["Entry", "StorageError", "Store", "open_store"]
+__all__ = ["Entry", "StorageError", "Store", "delete_days", "open_store"]
 
 
 def open_store(url: str, private: bool = False) -> Store:
@@ -20,3 +21,10 @@ def open_store(url: str, private: bool = False) -> Store:
 
     root = Path(url).absolute()
     return FolderStore(root, root if private else None)
+
+
+def delete_days(store: Store, before: dt.date) -> None:
+    """Of a store whose folders are named for dates."""
+    for day in store.folders():
+        if day < before.isoformat():
+            store.delete(entry.key for entry in store.entries(day))

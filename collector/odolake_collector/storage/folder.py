@@ -31,12 +31,16 @@ class FolderStore:
             return None
 
     def put(self, key: str, content: bytes | memoryview) -> None:
-        path = self.root / key
+        self._put(self.root / key, secrets.token_hex(8), content)
+
+    def _put(self, path: Path, draft_name: str, content: bytes | memoryview) -> None:
         self._make_folder(path.parent)
-        draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+        draft = path.with_name(f".{draft_name}.draft")
         try:
             mode = 0o600 if self.private else 0o666
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb"
+            ) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -54,7 +58,8 @@ class FolderStore:
             current = self.get(key)
             content = change(current)
             if content != current:
-                self.put(key, content)
+                # One draft name under the lock, so a crash leaves no copy that outlives the next.
+                self._put(self.root / key, "update", content)
         return content
 
     def entries(self, prefix: str = "") -> list[Entry]:
@@ -75,6 +80,9 @@ class FolderStore:
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             (self.root / key).unlink(missing_ok=True)
+
+    def forget_versions(self) -> None:
+        """A folder keeps none."""
 
     def sync(self, key: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -85,6 +85,17 @@ class S3Store:
             if errors := reply.get("Errors"):
                 raise StorageError(f"{self.url}: cannot delete: {errors[0].get('Message')}")
 
+    def forget_versions(self) -> None:
+        with self.explained():
+            if "Status" not in self.client.get_bucket_versioning(Bucket=self.bucket):
+                return
+            paginator = self.client.get_paginator("list_object_versions")
+            pages = list(paginator.paginate(Bucket=self.bucket, Prefix=self.path()))
+        old = [v for page in pages for v in page.get("Versions", ()) if not v["IsLatest"]]
+        # The markers go last: without its marker, an old version would be current again.
+        for items in (old, [marker for page in pages for marker in page.get("DeleteMarkers", ())]):
+            self.delete_objects([{"Key": v["Key"], "VersionId": v["VersionId"]} for v in items])
+
     def sync(self, key: str) -> None:
         """S3 has made it durable already."""
 

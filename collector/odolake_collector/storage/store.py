@@ -44,6 +44,9 @@ class Store(Protocol):
 
     def delete(self, keys: Iterable[str]) -> None: ...
 
+    def forget_versions(self) -> None:
+        """Deletes what a versioned bucket still holds of replaced and deleted objects."""
+
     def sync(self, key: str) -> None:
         """Makes durable an object that a library wrote."""
 

@@ -1,53 +1,61 @@
 """The upkeep process of `odolake collect`. It reads the names of changed tenants from stdin."""
 
+import contextlib
 import logging
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from odolake_collector.aggregate.run import aggregate
 from odolake_collector.home import Home
 from odolake_collector.logs import start_logging
+from odolake_collector.upkeep.tidy import catch_up, tidy
 from odolake_wire.errors import OdolakeError
 
 log = logging.getLogger("odolake_collector.upkeep")
 
 _REST_S = 3
-_VISIT_ALL_S = 60  # for other collectors' commits, imports, and trips that end in silence
+_VISIT_ALL_S = 60  # for other collectors' commits, for imports, and for unfinished erasures
 _TIDY_S = 600
 
 
 def work(home: Home, changed: set[str]) -> None:
-    from odolake_collector.aggregate.run import aggregate
-    from odolake_collector.upkeep.tidy import tidy
+    warned: dict[str, list[str]] = {}
 
-    def visit(step: Callable[[Home, str], object], tenants: Callable[[], list[str]]) -> None:
-        names: list[str] = []
-        _logged("reading the vault", lambda: names.extend(tenants()))
-        for name in names:
-            _logged(f"{name}: {step.__name__}", lambda name=name: step(home, name))  # type: ignore[misc]
+    def aggregation(home: Home, tenant: str) -> None:
+        warnings = aggregate(home, tenant).warnings
+        for warning in warnings if warnings != warned.get(tenant) else ():
+            log.warning("%s: %s", tenant, warning)
+        warned[tenant] = warnings
 
-    def everyone() -> list[str]:
-        return [tenant.name for tenant in home.vault.tenants()]
+    def visit(tenants: Iterable[str], *steps: Callable[[Home, str], object]) -> None:
+        for tenant in tenants:
+            for step in steps:
+                with _logged(f"{tenant}: {step.__name__}"):
+                    step(home, tenant)
 
     visit_at_s, tidy_at_s = 0.0, time.monotonic() + _VISIT_ALL_S
     while True:
         if time.monotonic() >= visit_at_s:
-            visit(aggregate, everyone)
+            with _logged("reading the vault"):
+                everyone = [tenant.name for tenant in home.vault.tenants()]
+                visit(everyone, aggregation, catch_up)
+                if time.monotonic() >= tidy_at_s:
+                    visit(everyone, tidy)
+                    tidy_at_s = time.monotonic() + _TIDY_S
             visit_at_s = time.monotonic() + _VISIT_ALL_S
-        visit(aggregate, lambda: [changed.pop() for _ in range(len(changed))])
-        if time.monotonic() >= tidy_at_s:
-            visit(tidy, everyone)
-            tidy_at_s = time.monotonic() + _TIDY_S
+        visit([changed.pop() for _ in range(len(changed))], aggregation)
         time.sleep(_REST_S)
 
 
-def _logged(what: str, step: Callable[[], object]) -> None:
+@contextlib.contextmanager
+def _logged(what: str) -> Iterator[None]:
     try:
-        step()
+        yield
     except (OdolakeError, OSError) as error:
         log.error("%s failed: %s", what, error)
     except Exception:

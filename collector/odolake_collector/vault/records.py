@@ -26,12 +26,22 @@ class Tenant(Record, frozen=True):
     timezone: str = "UTC"
     lake: str | None = None  # a place of its own, in place of LAKE/NAME
     archive_days: int = 30
+    keep_days: dict[str, int] = {}  # by table; one that is not here is kept for ever
+    max_batches_per_s: float | None = None
+    max_mb_per_day: float | None = None
+    enforcing: str | None = None  # set while stored rows may still break a tightened policy
     frozen_before: datetime.date | None = None  # retention has deleted the signals of earlier days
     format: int = FORMAT
 
     @property
     def archives(self) -> bool:
         return self.archive_days > 0 and self.location != "none"
+
+    @property
+    def archived_days(self) -> int:
+        """Raw batches never outlive the values that were made of them."""
+        days = min(self.archive_days, self.keep_days.get("signals", self.archive_days))
+        return days if self.archives else 0
 
     def hash(self, *parts: str | bytes) -> str:
         """A name for something that tells nothing of it without the vault."""

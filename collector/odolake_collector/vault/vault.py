@@ -79,6 +79,12 @@ class Vault:
             f"tenant {tenant} has no device {name}; run `odolake device add {tenant} {name}`"
         )
 
+    def device_of(self, tenant: str, pseudonym: str) -> Device:
+        for device in self.devices(tenant):
+            if any(vehicle.pseudonym == pseudonym for vehicle in device.vehicles):
+                return device
+        raise OdolakeError(f"tenant {tenant} has no vehicle {pseudonym}")
+
     def add_device(self, tenant: str, device: Device) -> None:
         _create(self.documents(tenant), _device_key(device.name), device, f"device {device.name}")
 

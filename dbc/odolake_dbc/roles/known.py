@@ -4,10 +4,10 @@ from odolake_dbc.role import Role
 from odolake_wire import names
 
 KNOWN = (
-    Role("speed", "OBD_0D", "VehicleSpeed"),
     Role("speed", "CCVS1", "WheelBasedVehicleSpeed"),
     Role("speed", "TCO1", "TachographVehicleSpeed"),
     Role("speed", names.GNSS, names.SPEED),
+    Role("speed", "OBD_0D", "VehicleSpeed"),  # last: it is in whole km/h, and tends to read high
     Role("latitude", names.GNSS, names.LATITUDE),
     Role("longitude", names.GNSS, names.LONGITUDE),
     Role("latitude", "VP1", "Latitude"),

@@ -1,0 +1,81 @@
+"""Creating the template's resources through boto3. Running it again puts them right."""
+
+import json
+from typing import Any
+
+import boto3
+
+from odolake_collector.cloud.template import Json, template
+from odolake_collector.storage.s3 import S3Store
+
+
+def provision(tenant: str, bucket: str) -> list[str]:
+    """Returns a line for each thing that is now there."""
+    store = S3Store(f"s3://{bucket}")
+    region, partition = store.client.meta.region_name, store.client.meta.partition
+    resources = template(tenant, bucket, partition)["Resources"]
+    parts = {name: resource["Properties"] for name, resource in resources.items()}
+    session = boto3.Session(region_name=region)
+    with store.explained():
+        _bucket(store, parts["Bucket"], parts["BucketPolicy"]["PolicyDocument"])
+        arns = [_policy(session.client("iam"), parts[name]) for name in ("Writer", "Reader")]
+        tables = [part["TableInput"] for part in parts.values() if "TableInput" in part]
+        database = _catalog(
+            store, session.client("glue"), parts["Database"]["DatabaseInput"], tables
+        )
+    return [f"bucket {store.url}", *(f"policy {arn}" for arn in arns), f"Glue database {database}"]
+
+
+def _bucket(store: S3Store, wanted: Json, policy: Json) -> None:
+    s3, at = store.client, {"Bucket": store.bucket}
+    region = s3.meta.region_name
+    place = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+    with store.explained(unless=("BucketAlreadyOwnedByYou",)):
+        s3.create_bucket(**at, **({} if region in ("us-east-1", "aws-global") else place))
+    s3.put_public_access_block(
+        **at, PublicAccessBlockConfiguration=wanted["PublicAccessBlockConfiguration"]
+    )
+    s3.put_bucket_ownership_controls(**at, OwnershipControls=wanted["OwnershipControls"])
+    encryption = [
+        {"ApplyServerSideEncryptionByDefault": rule["ServerSideEncryptionByDefault"]}
+        for rule in wanted["BucketEncryption"]["ServerSideEncryptionConfiguration"]
+    ]
+    s3.put_bucket_encryption(**at, ServerSideEncryptionConfiguration={"Rules": encryption})
+    rules = list(map(_lifecycle_rule, wanted["LifecycleConfiguration"]["Rules"]))
+    s3.put_bucket_lifecycle_configuration(**at, LifecycleConfiguration={"Rules": rules})
+    if s3.meta.endpoint_url.startswith("https://"):  # on a plain one it would lock everyone out
+        s3.put_bucket_policy(**at, Policy=json.dumps(policy))
+
+
+def _lifecycle_rule(rule: Json) -> Json:
+    """CloudFormation and the API spell three keys differently."""
+    rule = dict(rule)
+    rule |= {"ID": rule.pop("Id"), "Filter": {"Prefix": rule.pop("Prefix")}}
+    if days := rule.pop("ExpirationInDays", None):
+        rule["Expiration"] = {"Days": days}
+    return rule
+
+
+def _policy(iam: Any, wanted: Json) -> str:
+    name, document = wanted["ManagedPolicyName"], json.dumps(wanted["PolicyDocument"])
+    pages = iam.get_paginator("list_policies").paginate(Scope="Local")
+    found = next((p for page in pages for p in page["Policies"] if p["PolicyName"] == name), None)
+    if found is None:
+        return str(iam.create_policy(PolicyName=name, PolicyDocument=document)["Policy"]["Arn"])
+    at = {"PolicyArn": found["Arn"]}
+    current = iam.get_policy_version(**at, VersionId=found["DefaultVersionId"])["PolicyVersion"]
+    if current["Document"] != wanted["PolicyDocument"]:
+        iam.create_policy_version(**at, PolicyDocument=document, SetAsDefault=True)
+        iam.delete_policy_version(**at, VersionId=found["DefaultVersionId"])  # IAM keeps five
+    return str(found["Arn"])
+
+
+def _catalog(store: S3Store, glue: Any, database: Json, tables: list[Json]) -> str:
+    with store.explained(unless=("AlreadyExistsException",)):
+        glue.create_database(DatabaseInput=database)
+    for table in tables:
+        try:
+            glue.create_table(DatabaseName=database["Name"], TableInput=table)
+        except glue.exceptions.AlreadyExistsException:
+            glue.update_table(DatabaseName=database["Name"], TableInput=table)
+    return str(database["Name"])

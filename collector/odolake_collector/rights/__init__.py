@@ -1,0 +1,1 @@
+"""What a data subject or a data-protection officer can ask for."""

@@ -1,0 +1,50 @@
+"""Removing a tenant, with all that is stored for it."""
+
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+
+from odolake_collector.audit import record
+from odolake_collector.fleet.announce import announce
+from odolake_collector.home import Home
+from odolake_collector.ingest.status import read_status
+from odolake_collector.lake.specs import TABLES
+from odolake_collector.rights.export import EXPORTS
+from odolake_collector.storage import Store
+from odolake_collector.vault import Tenant
+from odolake_wire.topics import SHARDS
+
+_SETTLE_S = 15  # longer than a collector keeps a snapshot, or takes over one aggregation
+_ACTIVE_S = 120
+
+
+def remove_tenant(home: Home, tenant: Tenant) -> dict[str, object]:
+    """Returns the receipt. The tenant's record goes last, so that this can be run again."""
+    documents, lake = home.vault.documents(tenant.name), home.lake(tenant)
+    devices = home.vault.devices(tenant.name)
+    for device in (device for device in devices if not device.revoked):
+        home.vault.update_device(
+            tenant.name, device.name, lambda d: msgspec.structs.replace(d, revoked=True)
+        )
+    if devices:
+        announce(home, tenant, range(SHARDS))
+    contacts = read_status(documents).contacts.values()
+    if any(time.time() - contact.time_s < _ACTIVE_S for contact in contacts):
+        time.sleep(_SETTLE_S)
+    documents.delete(entry.key for entry in documents.entries() if entry.key != "tenant.json")
+    # A bucket of its own may hold other things too, which are not ours to delete.
+    ours = [lake.child(name) for name in (*(s.name for s in TABLES), EXPORTS, "_tombstones")]
+    for store in (*ours, home.archive(tenant), documents, *ours):
+        _wipe(store)
+    if not tenant.lake:
+        _wipe(lake)
+    return record(home, tenant.name, "tenant removed", devices=len(devices))
+
+
+def _wipe(store: Store) -> None:
+    store.delete(entry.key for entry in store.entries())
+    store.forget_versions()
+    if "://" not in store.url and Path(store.url).exists():
+        shutil.rmtree(store.url)
