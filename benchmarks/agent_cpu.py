@@ -3,6 +3,7 @@
 Each runs in a process of its own and opens the bus through python-can. A loopback UDP socket that
 carries can_frame structs stands in for the CAN socket, so that no kernel support is needed.
 The frames are a simulated car's, paced at the rate of two saturated buses and of one usual bus.
+Bursts are python-can's best case, since it otherwise wakes for every frame.
 """
 
 import json
@@ -66,7 +67,7 @@ def receive(who, folder, descriptor):
     print(json.dumps([time.process_time() - marks[0], peak_mb]))
 
 
-def feed(who, folder, datagrams, rate):
+def feed(who, folder, datagrams, rate, burst):
     """CPU seconds, peak megabytes, and seconds until the bus was open."""
     with socket.socket(type=socket.SOCK_DGRAM) as ours, socket.socket(type=ours.type) as theirs:
         theirs.bind(("127.0.0.1", 0))
@@ -88,7 +89,10 @@ def feed(who, folder, datagrams, rate):
             child.stdin.flush()
             began = time.monotonic()
             for number, datagram in enumerate(datagrams):
-                if (early_s := began + number / rate - time.monotonic()) > 0:
+                if (
+                    number % burst == 0
+                    and (early_s := began + number / rate - time.monotonic()) > 0
+                ):
                     time.sleep(early_s)
                 ours.send(datagram)
             time.sleep(0.2)
@@ -116,23 +120,32 @@ def main(seconds=10) -> None:
     from tests.parts import free_port
 
     frames = can_frames(simulate(1, 1_780_000_000_000_000)).frames.take(slice(170_000)).rows()
-    for rate in (17_000, 2_000):
+    for rate, burst in ((17_000, 1), (17_000, 200), (2_000, 1)):
         rows = list(itertools.islice(itertools.cycle(frames), round(rate * seconds)))
         datagrams = [struct.pack("=IB3x8s", row.can_id, len(row.data), row.data) for row in rows]
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "agent.toml").write_text(CONFIG.format(port=free_port()))  # no broker there
-            cpu_s, peak_mb, ready_s = feed("agent", folder, datagrams, rate)
-            peer_s, _, _ = feed("peer", folder, datagrams, rate)
+            cpu_s, peak_mb, ready_s = feed("agent", folder, datagrams, rate, burst)
+            peer_s, _, _ = feed("peer", folder, datagrams, rate, burst)
             ours, theirs = stored(folder)
         assert len(ours) == len(rows), f"the agent stored {len(ours)} of {len(rows)} frames"
-        assert ours == theirs, f"python-can stored {len(theirs)} of {len(rows)} frames"
+        remaining = iter(ours)
+        assert all(row in remaining for row in theirs), "python-can stored other frames"
         each_us = 1e6 / len(rows)
-        work = f"socket to disk at {rate:,} frames/s"
-        report(work, cpu_s * each_us, "python-can", peer_s * each_us, "µs CPU a frame", target=3)
+        work = f"socket to disk at {rate:,} frames/s, {burst} at a time"
+        report(
+            work,
+            cpu_s * each_us,
+            "python-can",
+            peer_s * 1e6 / len(theirs),
+            "µs CPU a frame",
+            target=3,
+        )
         print(
             f"  agent: {cpu_s / seconds:.1%} of a core, {peak_mb:.0f} MB at most (target 60),"
-            f" ready in {ready_s:.2f} s (target 1)"
+            f" ready in {ready_s:.2f} s (target 1);"
+            f" python-can lost {len(rows) - len(theirs):,} frames, the agent none"
         )
 
 

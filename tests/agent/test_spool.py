@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 from odolake_agent.counters import Counters
+from odolake_agent.spool import reserve
 from odolake_agent.spool import spool as spool_module
 from odolake_agent.spool.entry import Entry
 from odolake_agent.spool.salvage import begin_salvage
@@ -56,6 +57,7 @@ def test_the_cap_evicts_the_oldest_and_counts_it(path):
 @pytest.mark.parametrize("fault", ["max_page_count = 30", "query_only = ON"])
 def test_capture_goes_on_while_the_card_is_full_or_read_only(path, monkeypatch, fault):
     monkeypatch.setattr(spool_module, "MEMORY_BYTES", 150_000)
+    monkeypatch.setattr(reserve, "free_bytes", lambda _: 0)
     fill(path, 5)
     counters = Counters()
     spool = Spool(path, 10**9, counters)
@@ -71,10 +73,23 @@ def test_capture_goes_on_while_the_card_is_full_or_read_only(path, monkeypatch, 
     spool.delete([kept[0].key, kept[-1].key])
     assert contents(spool) == kept[1:-1]
     assert spool.count == len(kept) - 2
-    card.executescript("PRAGMA query_only = OFF; PRAGMA max_page_count = 100000")
+    card.execute("PRAGMA query_only = OFF")
+    monkeypatch.undo()
     spool.add([entry(100)])
     spool.close()
     assert contents(Spool(path, None, Counters())) == [*kept[1:-1], entry(100)]
+
+
+def test_room_is_kept_back_and_given_up_when_the_card_fills(path, monkeypatch):
+    fill(path, 300)
+    spool = Spool(path, 10**9, Counters())
+    spool.add([entry(300)])
+    assert path.with_suffix(".reserve").stat().st_blocks * 512 >= reserve.RESERVE_BYTES
+    monkeypatch.setattr(reserve, "free_bytes", lambda _: 0)
+    spool._card.store.set_growing(False)
+    spool.add([entry(301, size=50_000)])
+    assert spool.problem == "database or disk is full"
+    assert not path.with_suffix(".reserve").exists()
 
 
 def test_a_spool_that_cannot_be_created_starts_in_memory(tmp_path):

@@ -167,7 +167,11 @@ def _planes(column: NDArray[Any]) -> bytes:
 
 def _compress(sections: list[bytes]) -> bytes:
     if not hasattr(_contexts, "compressor"):
-        _contexts.compressor = zstandard.ZstdCompressor(level=9)
+        # Larger tables pack a batch no smaller, and cost a gateway megabytes.
+        tuning = zstandard.ZstdCompressionParameters(
+            compression_level=9, hash_log=15, chain_log=15, write_content_size=True
+        )
+        _contexts.compressor = zstandard.ZstdCompressor(compression_params=tuning)
     stream = _contexts.compressor.compressobj(size=sum(map(len, sections)))
     packed = b""
     for section in sections:

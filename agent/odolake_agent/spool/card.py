@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from odolake_agent.counters import Counters
+from odolake_agent.spool.reserve import Reserve
 from odolake_agent.spool.salvage import begin_salvage, finish_salvage, is_damage
 from odolake_agent.spool.store import Store
 
@@ -20,6 +21,7 @@ class Card:
         self.path, self._counters = path, counters
         self.store: Store | None = None
         self.problem: str | None = None
+        self._reserve = Reserve(path)
         self._expected = 0  # batches in a file that is being salvaged
         self.reopen()
 
@@ -36,6 +38,11 @@ class Card:
             except (sqlite3.Error, OSError) as error:
                 self._failed(error)
 
+    def recover(self) -> None:
+        """Before a write: takes up a card that works again, or has room again."""
+        self.reopen()
+        self.write(self._reserve.restore)
+
     def read(self, action: Callable[[Store], T], otherwise: T) -> T:
         for _ in range(2):
             if self.store is None:
@@ -45,9 +52,7 @@ class Card:
             except sqlite3.Error as error:
                 self._failed(error)
                 self.reopen()
-                with suppress(sqlite3.Error):
-                    if self.store is not None:
-                        self.store.checkpoint()
+                self._make_room(error)
         return otherwise
 
     def write(self, action: Callable[[Store], object]) -> bool:
@@ -62,6 +67,13 @@ class Card:
             with suppress(sqlite3.Error):
                 self.store.close()
             self.store = None
+
+    def _make_room(self, error: sqlite3.Error) -> None:
+        with suppress(sqlite3.Error):
+            if self.store is not None:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                    self._reserve.spend(self.store)
+                self.store.checkpoint()
 
     def _failed(self, error: Exception) -> None:
         if is_damage(error):

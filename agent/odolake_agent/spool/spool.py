@@ -103,7 +103,7 @@ class Spool:
             self._card.write(action)
 
     def _write(self, entries: Sequence[Entry], notes: Mapping[str, Any]) -> None:
-        self._card.reopen()
+        self._card.recover()
         if self._memory.count or not self._card.write(lambda store: store.add(entries, notes)):
             self._memory.add(entries, {})
             while self._memory.count and self._move_to_card():

@@ -145,6 +145,10 @@ class Store:
         )
         return int(self.db.execute(query).fetchone()[0])
 
+    def set_growing(self, growing: bool) -> None:
+        # SQLite raises a limit that is too low to the present size.
+        self.db.execute(f"PRAGMA max_page_count = {2**31 if growing else 1}")
+
     def checkpoint(self) -> None:
         """Lets the log start again in the space that it already has."""
         self.db.execute("PRAGMA wal_checkpoint(RESTART)")
