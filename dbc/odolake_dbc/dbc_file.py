@@ -15,12 +15,14 @@ class DbcFile:
     database: Database
 
     @classmethod
-    def read(cls, option: str, folder: Path = Path()) -> "DbcFile":
+    def read(cls, option: str, folder: Path = Path(), allow_empty: bool = False) -> "DbcFile":
         bus, separator, name = option.partition("=")
         plain = not separator or "/" in bus or (folder / option).exists()
         path = folder / Path(option if plain else name).expanduser()
         content = path.read_bytes()
-        return cls(None if plain else bus, path, content, parse_dbc(content, str(path)))
+        return cls(
+            None if plain else bus, path, content, parse_dbc(content, str(path), allow_empty)
+        )
 
     @property
     def for_bus(self) -> BusDatabase:

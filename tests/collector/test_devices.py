@@ -34,7 +34,8 @@ def test_the_list_has_contact_backlog_and_losses_and_pseudonyms_only_on_request(
     "text",
     [
         "device,dbc,can\nvan-a,test.dbc,can0|can1\nvan-b,,\n",
-        "\ufeffOur vans;;\r\n\r\nDevice; DBC; CAN\r\nvan-a; test.dbc; can0 | can1\r\n;;\r\nvan-b;;\r\n",
+        "\ufeffOur vans;;\r\n\r\nDevice; DBC; CAN\r\n"
+        "van-a; test.dbc; can0 | can1\r\n;;\r\nvan-b;;\r\n",
     ],
 )
 def test_many_from_a_csv_file(fleet, tmp_path, text):

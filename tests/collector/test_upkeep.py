@@ -85,6 +85,7 @@ def test_the_sweep_deletes_the_dead_and_refuses_the_writer_whose_upload_it_took(
         slow.commit([orphan])
     with pytest.raises(StaleError):
         staging.check(table.snapshot())
+    assert sweep(table) == 1  # the refused writer's ledger
     version = table.snapshot().version
     assert (sweep(table), table.snapshot().version) == (0, version)
     commit_each(any_fleet, range(4))

@@ -10,7 +10,21 @@ from odolake_wire.errors import OdolakeError
 
 _EXTRAS = {
     **dict.fromkeys(
-        ("amqtt", "boto3", "botocore", "deltalake", "duckdb", "h3", "pyarrow", "tqdm"), "collector"
+        [
+            "amqtt",
+            "boto3",
+            "botocore",
+            "deltalake",
+            "duckdb",
+            "fastapi",
+            "fsspec",
+            "h3",
+            "plotly",
+            "pyarrow",
+            "tqdm",
+            "uvicorn",
+        ],
+        "collector",
     ),
     **dict.fromkeys(("dask", "distributed"), "dask"),
 }

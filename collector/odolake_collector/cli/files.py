@@ -43,7 +43,7 @@ LOG = click.Path(exists=True, dir_okay=False, path_type=Path)
 @dbc_option
 @role_option
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
-@click.option("--time-column", metavar="NAME", help="The column that holds the time.")
+@click.option("--time-column", metavar="NAME", help="The time's column; time[ms] gives its unit.")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Take only these rows.")
 def import_(
     tenant_name: str,
@@ -140,7 +140,7 @@ def check(file: str, log: Path | None) -> None:
     from odolake_dbc.roles.find import find_roles
     from odolake_dbc.roles.suspects import suspects_in
 
-    loaded = DbcFile.read(file)
+    loaded = DbcFile.read(file, allow_empty=True)
     messages = loaded.database.messages
     signals = sum(len(message.signals) for message in messages)
     click.echo(f"{loaded.path}: {len(messages):,} messages, {signals:,} signals")

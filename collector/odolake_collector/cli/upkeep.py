@@ -1,6 +1,7 @@
 """`upkeep`, `replay`, `vault` and `provision`."""
 
 from pathlib import Path
+from typing import IO
 
 import click
 
@@ -69,7 +70,7 @@ def backup(file: Path) -> None:
 
 @vault.command()
 @click.argument("file", type=click.File("rb"))
-def restore(file: click.utils.LazyFile) -> None:
+def restore(file: IO[bytes]) -> None:
     """Fill an empty vault from a backup. Erasures made since then stay in force."""
     from odolake_collector.home import Home
     from odolake_collector.rights.tombstones import bury_again

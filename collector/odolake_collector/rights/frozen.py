@@ -109,7 +109,7 @@ def _on_frozen_days(
         thawed = first_thawed(tenant)
         if frozen := sorted(date for date in dates if date < thawed):
             change(drafts, frozen)
-            # What a table is made from commits after it, so a crash in between is mended by a rerun.
+            # A table commits before those it was made from, so that a rerun mends a crash.
             for name in sorted(drafts, key=lambda name: (name == "trips", name == "passages")):
                 drafts[name].commit_if_changed()
 
