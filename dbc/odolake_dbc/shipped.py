@@ -1,4 +1,4 @@
-"""The DBC files that come with odolake. Parsing one imports cantools, so each waits for its use."""
+"""The DBC files that come with odolake. Each is parsed when it is first needed."""
 
 from functools import cache
 from importlib.resources import files

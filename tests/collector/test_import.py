@@ -133,7 +133,6 @@ REFUSED = {
     "test_CanErrorFrames.asc": "error frames",
     "test_CanErrorFrameExt.blf": "error frames",
     "route.gpx": "time",
-    "garmin48.log": "",
 }
 
 

@@ -97,4 +97,4 @@ def _parts(found: Found, path: Path, request: Request) -> Iterator[tuple[str, Re
 
 def _in_words(error: OdolakeError | OSError, location: str) -> str:
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
-    return text.removeprefix(f"{location}: ")
+    return text.removeprefix(f"{location}: ").replace(f"{location} ", "it ", 1)
