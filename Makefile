@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test field lint bench lock
 
 install: .venv/installed
 
@@ -16,7 +16,11 @@ demo: install
 	$(BIN)/odolake-sim demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not field'
+	@echo 'Left out: the tests on vcan, systemd, the image and clean installs; see docs/testing.md.'
+
+field: install
+	$(BIN)/pytest -m field
 
 lint: install
 	$(BIN)/ruff check .

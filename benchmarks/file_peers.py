@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _NAME = pa.dictionary(pa.int32(), pa.string())
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     [("message", _NAME), ("signal", _NAME), ("time", pa.timestamp("us", "UTC")), ("value", "f8")]
 )
 
@@ -18,7 +18,7 @@ _SCHEMA = pa.schema(
 def _table(message, signal, time_us, values):
     zeros = pa.array(np.zeros(len(values), np.int32))
     names = [pa.DictionaryArray.from_arrays(zeros, [name]) for name in (message, signal)]
-    return pa.table([*names, time_us, np.asarray(values, np.float64)], schema=_SCHEMA)
+    return pa.table([*names, time_us, np.asarray(values, np.float64)], schema=SCHEMA)
 
 
 def with_asammdf(log, dbc, writer):
@@ -42,6 +42,14 @@ def with_cantools(log, dbc, writer):
     import cantools
 
     database = cantools.database.load_file(dbc, encoding="utf-8", strict=False)
+    frames = can.CanutilsLogReader(log)
+    rows = ((f.timestamp, f.arbitration_id, f.is_extended_id, f.data) for f in frames)
+    decode_with_cantools(database, rows, writer)
+
+
+def decode_with_cantools(database, frames, writer):
+    from cantools.database import DecodeError
+
     messages = {(each.frame_id, each.is_extended_frame): each for each in database.messages}
     columns = {}
 
@@ -52,14 +60,14 @@ def with_cantools(log, dbc, writer):
                 writer.write_table(_table(message, name, time_us, values))
         columns.clear()
 
-    for count, frame in enumerate(can.CanutilsLogReader(log), 1):
-        if message := messages.get((frame.arbitration_id, frame.is_extended_id)):
+    for count, (time_s, can_id, extended, data) in enumerate(frames, 1):
+        if message := messages.get((can_id, extended)):
             try:
-                values = message.decode(frame.data, decode_choices=False, allow_truncated=True)
-            except cantools.database.DecodeError:
+                values = message.decode(data, decode_choices=False, allow_truncated=True)
+            except DecodeError:
                 continue
             times, rows = columns.setdefault((message.name, tuple(values)), ([], []))
-            times.append(frame.timestamp)
+            times.append(time_s)
             rows.append(tuple(values.values()))
         if count % 1_000_000 == 0:
             flush()
@@ -68,5 +76,5 @@ def with_cantools(log, dbc, writer):
 
 if __name__ == "__main__":
     peer, log, dbc, out = sys.argv[1:]
-    with pq.ParquetWriter(out, _SCHEMA) as parquet:
+    with pq.ParquetWriter(out, SCHEMA) as parquet:
         {"asammdf": with_asammdf, "cantools": with_cantools}[peer](log, dbc, parquet)

@@ -26,7 +26,7 @@ def cells_of(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
     moved[1:] = (latitude[1:] != latitude[:-1]) | (longitude[1:] != longitude[:-1])
     points = latitude[moved].tolist(), longitude[moved].tolist()
     cells = np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
-    return cells[moved.cumsum() - 1]
+    return cells.take(moved.cumsum() - 1)
 
 
 def centres_of(cells: Cells) -> tuple[Floats, Floats]:

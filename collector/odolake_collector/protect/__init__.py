@@ -11,6 +11,8 @@ from odolake_collector.protect.positions import coarsened, derived_speed, fixes_
 from odolake_collector.vault import Device, Tenant, Vault
 from odolake_dbc.series import Series
 
+__all__ = ["Guard", "guard_of", "protect", "withheld"]
+
 
 def guard_of(vault: Vault, tenant: Tenant, device: Device) -> Guard:
     databases = described(vault, tenant.name, device)

@@ -32,9 +32,8 @@ class Fixes:
     longitude: geo.Floats
 
     def take(self, rows: Rows) -> Self:
-        columns = self.origin, self.time_us, self.latitude, self.longitude
-        origin, time_us, latitude, longitude = (column[rows] for column in columns)
-        return type(self)(self.source, origin, time_us, latitude, longitude)
+        columns = self.origin[rows], self.time_us[rows], self.latitude[rows], self.longitude[rows]
+        return type(self)(self.source, *columns)
 
 
 def fixes_of(by_name: ByName, pair: tuple[Role, Role]) -> Iterator[Fixes]:
