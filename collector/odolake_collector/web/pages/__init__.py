@@ -1,0 +1,1 @@
+"""The data of the dashboard's pages, a module for each."""

@@ -1,0 +1,49 @@
+"""The pipeline: runs, refusals, and what each vehicle sends and stores."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from odolake_collector.aggregate.tables import DAILY, RUNS
+from odolake_collector.ingest.status import read_status
+from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.web.access import Asking
+from odolake_collector.web.period import Period, PeriodFilters, today
+from odolake_collector.web.replies import reply
+
+_AMOUNTS = ("bytes_sent", "values_stored", "bytes_stored")
+_RUN_DAYS = 2
+_MOST_STEPS = 200
+
+router = APIRouter()
+
+
+@router.get("/pipeline")
+def pipeline_page(caller: Asking, filters: Annotated[PeriodFilters, Query()]) -> Response:
+    """The period applies to `vehicles`. The counts are those since the tenant was added."""
+    caller.require(RUNS)
+    lake, zone = caller.lake, caller.tenant.timezone
+    period = Period.recent(filters, zone, lake.newest(DAILY) or today(zone), days=30)
+    daily = lake.rows(DAILY, period, columns=("vehicle", *_AMOUNTS))
+    sums = daily.group_by("vehicle").aggregate([(name, "sum") for name in _AMOUNTS])
+    sums = sums.rename_columns([name.removesuffix("_sum") for name in sums.column_names])
+    status = read_status(lake.home.vault.documents(caller.tenant.name))
+    ran = sorted(filter(None, lake.days(RUNS)))[-_RUN_DAYS:] or [today(zone)]
+    runs = lake.rows(RUNS, Period.of_days(ran[0], ran[-1], zone))
+    files = [file for files in lake.days(SIGNALS).values() for file in files]
+    return reply(
+        {
+            **period.days,
+            "totals": status.totals,
+            "refused": status.refused,
+            "skipped": status.skipped,
+            "bytes_received": sum(contact.bytes_received for contact in status.contacts.values()),
+            "lake": {
+                "values": sum(file.rows for file in files),
+                "bytes": sum(file.size for file in files),
+                "files": len(files),
+            },
+            "vehicles": caller.named(sums).sort_by([("bytes_stored", "descending")]),
+            "runs": runs.sort_by([("started_at", "descending")]).slice(0, _MOST_STEPS),
+        }
+    )
