@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from odolake_agent.spool.entry import Entry
-from odolake_dbc.context import unfinished
+from odolake_dbc.context import resumed, unfinished
 from odolake_wire.batch import Batch
 from odolake_wire.codec import MAX_PACKED_BYTES, pack
 from odolake_wire.errors import Reason, RefusedError
@@ -30,9 +30,10 @@ class Packer:
         """One entry, or several if the batch is past a limit."""
         if not len(batch):
             return
-        whole = replace(batch, frames=Frames.concat([self._context, batch.frames]))
+        whole = replace(batch, frames=resumed(self._context, batch.frames))
         if packed := _pack_within_limits(whole):
-            self._context = unfinished(whole.frames)
+            if len(whole.frames):  # a batch of samples alone ends no transfer
+                self._context = unfinished(whole.frames)
             self._sequence += 1
             yield Entry(self.stream, self._sequence - 1, packed, len(batch), batch.span_us()[1])
         elif len(batch) > 1:
