@@ -1,6 +1,6 @@
 """Polling, from the moment that the vehicle is found on until it seems off."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Literal
 
 from odolake_agent.obd.client import Client, asks_for_vin
@@ -11,6 +11,7 @@ from odolake_agent.obd.parking import Vitals
 from odolake_agent.obd.schedule import Schedule, pid_periods_s
 from odolake_agent.obd.vetting import vin_in
 from odolake_agent.sources import Sink
+from odolake_dbc.obd.ranges import SCALED_BY
 from odolake_wire.obd_config import Obd
 
 SILENT_S = 12.0  # without a reply
@@ -36,6 +37,7 @@ class Drive:
         self._chores_turn = False
         self._stored: set[tuple[int, bytes]] = set()
         self._vin: str | None = None
+        self._ranges: set[int] = set()  # the PIDs by which an ECU announces its own
 
     def run(self, moving: Callable[[], bool]) -> None:
         """`moving` is a sign of life from outside OBD-II."""
@@ -77,8 +79,14 @@ class Drive:
             case Request() as request:
                 return self._read_makers(request)
             case _:
-                return self._live.read([job for job in jobs if isinstance(job, int)])
+                wanted = [job for job in jobs if isinstance(job, int)]
+                return self._live.read(wanted) + self._read_ranges(wanted)
         return []
+
+    def _read_ranges(self, wanted: Collection[int]) -> list[Reply]:
+        """A batch decodes alone, so an ECU's own ranges go with every value that they change."""
+        pids = (pid for pid in self._ranges if not set(SCALED_BY[pid]).isdisjoint(wanted))
+        return [reply for pid in pids if pid not in wanted for reply in self._live.read([pid])]
 
     def _can_share(self, job: _Job) -> bool:
         return isinstance(job, int) and self._live.can_share(job)
@@ -93,6 +101,9 @@ class Drive:
                 self._note_vin(client.read_vin())
             client.discover()
             self._live.probe()
+            self._ranges |= {
+                pid for pid in SCALED_BY if any(any(r.payload[2:]) for r in self._live.read([pid]))
+            }
             periods_s = pid_periods_s(client.live_pids(), self._settings)
             jobs: list[tuple[_Job, float]] = [*periods_s.items(), ("codes", _CODES_EVERY_S)]
             self._schedule.update(jobs, now_s(self._clock))
@@ -120,4 +131,5 @@ class Drive:
                 self._stored = {(reply.ecu, reply.payload) for reply in replies if reply.payload[1]}
             yield replies
         if self._stored - known:
-            yield from self._client.read_freeze_frame()
+            for replies in self._client.read_freeze_frame():
+                yield replies + self._read_ranges([*range(0x4F)])

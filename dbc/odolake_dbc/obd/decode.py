@@ -13,6 +13,7 @@ from odolake_dbc.layout import Message, Signal
 from odolake_dbc.obd import codes, replies
 from odolake_dbc.obd.ids import is_reply, is_request
 from odolake_dbc.obd.makers import READ_BY_ID, VIN_IDS, Described
+from odolake_dbc.obd.ranges import rescaled
 from odolake_dbc.obd.replies import CURRENT_DATA, FREEZE_FRAME, REFUSAL
 from odolake_dbc.obd.table import pids
 from odolake_dbc.reading import Reading
@@ -41,6 +42,7 @@ def decode_replies(
     whole = whole.without_context(frames)
 
     theirs: list[Transfers] = []
+    standard_values: list[Series] = []
     order, parts = groups(services := whole.byte(0))
     for part in parts:
         service, own = int(services[order[part.start]]), whole.take(order[part])
@@ -51,9 +53,10 @@ def decode_replies(
         elif described and described.covers(service):
             theirs += _for_their_message(service, own)
         elif standard and service in (CURRENT_DATA, FREEZE_FRAME):
-            yield from _pid_values(reading, service, own)
+            standard_values += _pid_values(reading, service, own)
         else:
             tally.skip("other_service", len(own))
+    yield from rescaled(standard_values)
     if described and theirs:
         yield from _after_length_byte(reading, described.message, Transfers.merge(theirs))
 

@@ -6,10 +6,3 @@ def code_text(code: str) -> str | None:
 
     text: str | None = DTC.get(code)
     return text
-
-
-def serial_ports() -> list[str]:
-    """The USB and Bluetooth serial ports that can be opened. Nothing is sent to them."""
-    from obd import scan_serial
-
-    return sorted(scan_serial())
