@@ -2,7 +2,7 @@
 
 python -m benchmarks.ingest [FRAMES]
 
-Ours opens the seals, de-duplicates, archives, decodes, protects, writes, syncs and commits. The peer
+Ours opens the seals, de-duplicates, archives, decodes, protects, writes and commits. The peer
 starts from frames that are already Python objects in memory, and only decodes and writes Parquet.
 """
 

@@ -57,7 +57,7 @@ def commits(folder, count):
 
 
 def fill(table, values):
-    """Files as ingest writes them, with every vehicle and signal in each. Simulated random walks."""
+    """Random walks, in files as ingest writes them: each has every vehicle and signal."""
     each, chance = 400, np.random.default_rng(1)
     files_a_day = values // (VEHICLES * SIGNAL_COUNT * each * DAYS)
     origin = np.arange(VEHICLES, dtype=np.int32).repeat(each)
