@@ -10,6 +10,7 @@ from typing import Any
 
 from odolake_agent.clock import Clock
 from odolake_agent.counters import Counters
+from odolake_agent.notify import Watchdog
 from odolake_agent.recorder import Recorder
 from odolake_agent.shutdown import Shutdown
 from odolake_agent.sources import Source
@@ -52,6 +53,7 @@ def run_live(
 ) -> None:
     """`folder` is the configuration file's. All that the sources read is spooled on return."""
     path, counters, clock = spool_path(config, folder), Counters(), clock or Clock()
+    watchdog = Watchdog()
     if not sources:
         log.warning("nothing to read: add [[can]], [obd] or [gnss] to the configuration")
 
@@ -69,6 +71,7 @@ def run_live(
                     while not stop.wait(min(recorder.capture.due_in_us / 1e6, _STEP_S)):
                         recorder.step()
                         shutdown.step()
+                        watchdog.feed(supervisor.stuck(watchdog.period_s), uplink.state)
             finally:
                 recorder.step(flush=True)
             deadline_s = time.monotonic() + _FAREWELL_S

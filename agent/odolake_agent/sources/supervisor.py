@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from odolake_agent.backoff import pause_s
 from odolake_agent.capture import Capture
+from odolake_agent.notify import Pulse
 from odolake_agent.sources import Source
 from odolake_wire.errors import OdolakeError
 from odolake_wire.names import OBD_BUS
@@ -22,7 +23,7 @@ _HANDOVER_S = 5.0
 class Supervisor:
     def __init__(self, sources: Sequence[Source], capture: Capture) -> None:
         self._capture = capture
-        self._stop = threading.Event()
+        self._stop = Pulse()
         self._names = [source.name for source in sources]
         self._failed: dict[str, tuple[str, float]] = {}  # why, and when
         self._threads = [
@@ -42,6 +43,9 @@ class Supervisor:
 
     def states(self) -> dict[str, str]:
         return {name: self._recent_failure(name) or "running" for name in self._names}
+
+    def stuck(self, for_s: float) -> list[str]:
+        return [thread.name for thread in self._threads if self._stop.stuck(thread, for_s)]
 
     def _recent_failure(self, name: str) -> str | None:
         why, when_s = self._failed.get(name, (None, 0.0))

@@ -10,10 +10,14 @@ from pathlib import Path
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.errors import OdolakeError
 
+SERVICE_FOLDER, SERVICE_STATE = Path("/etc/odolake"), Path("/var/lib/odolake")
+
 
 def spool_path(config: AgentConfig, config_folder: Path) -> Path:
     """Named for the device, so that a gateway given another identity sends none of the old data."""
     state_folder = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+    if not state_folder and config_folder.resolve() == SERVICE_FOLDER:  # as from a shell
+        state_folder = str(SERVICE_STATE)
     return config_folder / (config.spool.folder or state_folder) / f"spool.{config.address}.db"
 
 
