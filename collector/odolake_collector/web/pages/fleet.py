@@ -1,6 +1,5 @@
 """The fleet: each vehicle's last contact and place, open faults, backlog and completeness."""
 
-import time
 from collections import Counter
 from typing import Annotated, Any
 
@@ -16,7 +15,7 @@ from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Table
 from odolake_collector.web.access import Asking
 from odolake_collector.web.lakes import each, matching, row_groups
-from odolake_collector.web.pages.latest import latest
+from odolake_collector.web.pages.latest import is_in_use, latest
 from odolake_collector.web.period import Filters, Period, PeriodFilters, today
 from odolake_collector.web.replies import reply
 from odolake_wire.names import HEALTH
@@ -25,6 +24,9 @@ _SEEN = "frames_seen"
 _COUNTED = {"signal": (_SEEN, *_LOST), "message": (HEALTH,)}
 _COUNTED_DAYS = 7
 _COUNTED_ROWS = 100_000_000  # the counters lie among all other signals
+_NO_COUNTERS = pa.schema(
+    [("vehicle", pa.string()), ("signal", pa.string()), ("value", pa.float64())]
+).empty_table()
 
 router = APIRouter()
 
@@ -41,11 +43,9 @@ def fleet_page(caller: Asking, _: Annotated[Filters, Query()]) -> Response:
     open_faults = Counter(faults["vehicle"].filter(pc.is_null(faults["cleared_at"])).to_pylist())
     trips = latest(lake, TRIPS, ("vehicle", "end_time", "end_cell"), list(caller.devices))
     contacts = read_status(lake.home.vault.documents(caller.tenant.name)).contacts
-    now_us, vehicles = time.time_ns() // 1000, []
+    vehicles: list[dict[str, Any]] = []
     for vehicle, device in caller.devices.items():
-        # The device's contacts are no business of a vehicle, or an owner, that it has left.
-        current = device.vehicle_at(now_us, None)
-        contact = contacts.get(device.name) if current and current.pseudonym == vehicle else None
+        contact = contacts.get(device.name) if is_in_use(device, vehicle) else None
         trip = trips.get(vehicle, {})
         vehicles.append(
             {
@@ -82,11 +82,6 @@ def completeness(caller: Asking, _: Annotated[Filters, Query()]) -> Response:
         counts = vehicles.setdefault(row["vehicle"], {"seen": 0, "lost": 0})
         counts["seen" if row["signal"] == _SEEN else "lost"] += row["value_sum"]
     return reply({"from": files[-1].date if files else None, "vehicles": vehicles})
-
-
-_NO_COUNTERS = pa.schema(
-    [("vehicle", pa.string()), ("signal", pa.string()), ("value", pa.float64())]
-).empty_table()
 
 
 def _counters(table: Table, file: DataFile) -> Any:

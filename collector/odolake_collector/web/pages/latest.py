@@ -1,15 +1,23 @@
-"""Each vehicle's newest row of a table, however long ago that was."""
+"""What is newest of each vehicle, however long ago that was."""
 
 import datetime as dt
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from odolake_collector.aggregate.tables import DAILY
 from odolake_collector.lake.table import TableSpec
+from odolake_collector.vault import Device
 from odolake_collector.web.lakes import Lake, matching
 from odolake_collector.web.period import Period, today
 
 _DAYS_AT_ONCE = 8
+
+
+def is_in_use(device: Device, vehicle: str) -> bool:
+    """A device's contacts are no business of a vehicle, or an owner, that it has left."""
+    current = device.vehicle_at(time.time_ns() // 1000, None)
+    return current is not None and current.pseudonym == vehicle
 
 
 def newest_day(lake: Lake, vehicle: str) -> dt.date:

@@ -2,12 +2,14 @@
 
 from typing import Annotated
 
+import pyarrow as pa
 from fastapi import APIRouter, Query, Response
 
 from odolake_collector.aggregate.tables import DAILY, RUNS
 from odolake_collector.ingest.status import read_status
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.web.access import Asking
+from odolake_collector.web.pages.latest import is_in_use
 from odolake_collector.web.period import Period, PeriodFilters, today
 from odolake_collector.web.replies import reply
 
@@ -20,7 +22,7 @@ router = APIRouter()
 
 @router.get("/pipeline")
 def pipeline_page(caller: Asking, filters: Annotated[PeriodFilters, Query()]) -> Response:
-    """The period applies to `vehicles`. The counts are those since the tenant was added."""
+    """The collector's counts, `bytes_received` among them, are for all time."""
     caller.require(RUNS)
     lake, zone = caller.lake, caller.tenant.timezone
     period = Period.recent(filters, zone, lake.newest(DAILY) or today(zone), days=30)
@@ -28,6 +30,13 @@ def pipeline_page(caller: Asking, filters: Annotated[PeriodFilters, Query()]) ->
     sums = daily.group_by("vehicle").aggregate([(name, "sum") for name in _AMOUNTS])
     sums = sums.rename_columns([name.removesuffix("_sum") for name in sums.column_names])
     status = read_status(lake.home.vault.documents(caller.tenant.name))
+    received = {
+        vehicle: status.contacts[device.name].bytes_received
+        for vehicle, device in caller.devices.items()
+        if device.name in status.contacts and is_in_use(device, vehicle)
+    }
+    sizes = pa.array(map(received.get, sums["vehicle"].to_pylist()), pa.int64())
+    sums = sums.append_column("bytes_received", sizes)
     ran = sorted(filter(None, lake.days(RUNS)))[-_RUN_DAYS:] or [today(zone)]
     runs = lake.rows(RUNS, Period.of_days(ran[0], ran[-1], zone))
     files = [file for files in lake.days(SIGNALS).values() for file in files]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from odolake_collector.aggregate.read import Reader, span_us
+from odolake_collector.aggregate.read import Reader
 from odolake_collector.aggregate.streams import Stream, Streams
 from odolake_collector.lake.catalog import CATALOG
 from odolake_collector.lake.signals import SIGNALS
@@ -20,7 +20,7 @@ from odolake_collector.web.pages.latest import newest_day
 from odolake_collector.web.period import Filters, Period, PeriodFilters
 from odolake_collector.web.refusals import too_large
 from odolake_collector.web.replies import reply
-from odolake_collector.web.thinning import line, step_of, thinned
+from odolake_collector.web.thinning import line, thinned
 
 MOST_ROWS_A_VEHICLE = 2_000_000_000  # of all its signals, most of which are never read
 _LARGEST_FILES = 200
@@ -32,7 +32,7 @@ router = APIRouter()
 class PlotFilters(PeriodFilters):
     message: str
     signal: str
-    steps: int = Field(1000, ge=1, le=4000, description="Each keeps four samples at most.")
+    steps: int = Field(1500, ge=1, le=4000, description="Each keeps four samples at most.")
 
 
 @router.get("/signals/{vehicle}")
@@ -49,7 +49,9 @@ def signals_page(caller: Asking, vehicle: str, _: Annotated[Filters, Query()]) -
         return lake.cached(SIGNALS, [file], vehicle, lambda: _names(table, file, vehicle))
 
     recent = {(r["message"], r["signal"]) for rows in each(names, files) for r in rows.to_pylist()}
-    catalog = lake.rows(CATALOG, columns=("message", "signal", "unit", "description")).to_pylist()
+    catalog = lake.rows(
+        CATALOG, columns=("message", "signal", "unit", "role", "description")
+    ).to_pylist()
     known = {key: {"message": key[0], "signal": key[1]} for key in recent}
     known |= {(row["message"], row["signal"]): row for row in catalog}
     order = sorted(known, key=lambda key: (key not in recent, key))
@@ -68,16 +70,12 @@ def plot(caller: Asking, vehicle: str, filters: Annotated[PlotFilters, Query()])
     rows = sum(file.rows for files in days for file in files)
     if rows > MOST_ROWS_A_VEHICLE * len(lake.home.vault.devices(caller.tenant.name)):
         raise too_large("it spans too many values", "shorten it with `from` and `to`")
-    # The steps are spread over the data that there is, however wide the period around it.
-    spans = [span_us(file) for files in days for file in files]
-    start_us = max(period.start_us, min((span[0] for span in spans), default=0))
-    end_us = min(period.end_us, max((span[1] + 1 for span in spans), default=0))
-    step_us, store = step_of(start_us, end_us, filters.steps), lake.table(SIGNALS).store
+    store, start_us, end_us = lake.table(SIGNALS).store, period.start_us, period.end_us
 
     def one_day(files: list[DataFile]) -> tuple[int, Streams]:
         wanted = {(filters.message, filters.signal)}
         streams = Reader.of(store, files).streams([vehicle], wanted, start_us, end_us)[vehicle]
-        thin = {key: thinned(stream, start_us, step_us) for key, stream in streams.items()}
+        thin = {key: thinned(stream, filters.steps) for key, stream in streams.items()}
         return sum(map(len, streams.values())), thin
 
     samples, by_source = 0, defaultdict(list)
@@ -86,7 +84,7 @@ def plot(caller: Asking, vehicle: str, filters: Annotated[PlotFilters, Query()])
         for (source, *_), stream in streams.items():
             by_source[source].append(stream)
     lines = [
-        {"source": source} | line(thinned(_joined(parts), start_us, step_us), step_us)
+        {"source": source} | line(_joined(parts), filters.steps)
         for source, parts in sorted(by_source.items())
     ]
     return reply({**period.days, "samples": samples, "lines": lines})

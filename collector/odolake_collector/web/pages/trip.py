@@ -20,11 +20,11 @@ from odolake_collector.web.lakes import Lake, Where, each, joined, scan
 from odolake_collector.web.period import Filters, Period, microseconds
 from odolake_collector.web.refusals import not_found
 from odolake_collector.web.replies import reply
-from odolake_collector.web.thinning import line, step_of, thinned
+from odolake_collector.web.thinning import line
 from odolake_dbc.role import ROLE_UNITS
 
 _CHARTED = ("engine_speed", "fuel_rate", "state_of_charge")
-_STEPS = 600
+_STEPS = 1000
 _MOST_POINTS = 4000
 _EPISODES = (
     (EVENTS, "event", "rule", "start_time"),
@@ -109,10 +109,8 @@ def _charts(caller: Caller, vehicle: str, period: Period, track: Any) -> list[di
     motion = Motion(streams, roles, caller.tenant.location)
     # Past the signals' retention, the track still has the speed.
     speed = motion.speed or Stream(_times_us(track), track["speed_kmh"].to_numpy())
-    step_us = step_of(period.start_us, period.end_us, _STEPS)
     return [
-        {"role": role, "unit": ROLE_UNITS[role]}
-        | line(thinned(stream, period.start_us, step_us), step_us)
+        {"role": role, "unit": ROLE_UNITS[role]} | line(stream, _STEPS)
         for role, stream in {"speed": speed, **{r: motion.signal(r) for r in _CHARTED}}.items()
         if stream
     ]

@@ -26,5 +26,5 @@ export function download(table, filters, format = "csv") {
       alert(error.message);
     }
   }
-  return h("button", { onclick: save, "aria-label": `Download ${table} as ${format}` }, `↓ ${format.toUpperCase()}`);
+  return h("button", { onclick: save, "aria-label": `Download ${table} as ${format}` }, `↓ ${format === "csv" ? "CSV" : "GeoJSON"}`);
 }

@@ -8,6 +8,7 @@ import { link, note, session } from "../state.js";
 import { table } from "../table.js";
 
 const DAY_MS = 86_400_000;
+const LONG_BACKLOG = 120; // ten minutes of driving
 const age = (time) => time && h("span", { title: format.when(time) }, format.ago(time));
 
 const place = (at) =>
@@ -25,7 +26,7 @@ const columns = () => [
   ["Last place", "place", place],
   ["Distance", "distance_km", format.distance, "number"],
   ["Open faults", "open_faults", (n) => (n ? badge(n, "bad") : 0), "number"],
-  ["Backlog", "backlog", (n) => (n ? badge(`${format.count(n)} waiting`, "warn") : n), "number"],
+  ["Backlog", "backlog", (n) => (n > LONG_BACKLOG ? badge(format.count(n), "warn") : n), "number"],
   ["Frames kept", "kept", share, "number"],
 ];
 
@@ -71,7 +72,7 @@ export default async function (filters) {
       row.kept = seen ? Math.max(0, 1 - lost / seen) : lost ? 0 : null;
     }
     const since = counted.from ? ` since ${format.days({ from: counted.from, to: counted.from })}` : "";
-    footnote.append(`Backlog is the batches left on the gateway at its last contact. Frames kept is by the agent's own count${since}.`);
+    footnote.append(`Backlog is the batches that the gateway held when it last sent one. Frames kept is by the agent's own count${since}.`);
     fill();
   }
 

@@ -14,6 +14,7 @@ const runColumns = [
   ["Rows", "rows", format.count, "number"],
 ];
 const amountColumns = [
+  ["Received, in all", "bytes_received", format.bytes, "number"],
   ["Sent", "bytes_sent", format.bytes, "number"],
   ["Values", "values_stored", format.count, "number"],
   ["Stored, before compression", "bytes_stored", format.bytes, "number"],

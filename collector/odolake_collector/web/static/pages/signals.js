@@ -52,7 +52,7 @@ export default async function (filters) {
   const { message, signal } = filters;
   const chosen = signal
     ? (signals.find((each) => each.message === message && each.signal === signal) ?? { message, signal })
-    : (signals.find((each) => each.recent && each.unit === "km/h") ?? signals[0]);
+    : (signals.find((each) => each.recent && each.role === "speed") ?? signals[0]);
   const asked = { message: chosen?.message, signal: chosen?.signal, from: filters.from, to: filters.to };
   const plot = chosen ? await pageData(`plot/${vehicle}`, asked) : { ...newest, samples: 0, lines: [] };
   const picker = h("select", { id: "vehicle", "aria-label": "Vehicle", onchange: () => go({ vehicle: picker.value }) },

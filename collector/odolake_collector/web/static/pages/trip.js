@@ -39,7 +39,7 @@ function drawRoute(map, { route, cells, trip, events }) {
   const most = Math.max(trip.max_speed_kmh, 1);
   const speedOf = (cell) => cell.avg_speed_kmh;
   map.fit(cells ? corners(cells.features) : route.longitude.map((lon, row) => [lon, route.latitude[row]]));
-  map.legend(cells ? "Average speed in the cell" : "Speed", "0", format.speed(most));
+  map.legend(cells ? "Average speed" : "Speed", "0", format.speed(most));
   return map.draw([
     ...(cells ? [cellTrace(cells.features, speedOf, most, (cell) => format.speed(speedOf(cell)))] : routeTraces(route, most)),
     dots(route, events.map((event) => event.time_ms), colour("bad"), 12, events.map((event) => KINDS[event.kind])),
