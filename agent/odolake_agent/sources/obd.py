@@ -70,11 +70,11 @@ class ObdSource:
                 self._protocol = link.protocol
 
 
-def obd_source(config: AgentConfig) -> Source:
+def free_ports(config: AgentConfig) -> list[str]:
     others = [bus.channel for bus in config.can] + ([config.gnss.port] if config.gnss else [])
+    taken = {Path(port).resolve() for port in others}
+    return [port for port in serial_ports() if Path(port).resolve() not in taken]
 
-    def free_ports() -> list[str]:
-        taken = {Path(port).resolve() for port in others}
-        return [port for port in serial_ports() if Path(port).resolve() not in taken]
 
-    return ObdSource(config.obd or Obd(), config.can, free_ports)
+def obd_source(config: AgentConfig) -> Source:
+    return ObdSource(config.obd or Obd(), config.can, lambda: free_ports(config))
