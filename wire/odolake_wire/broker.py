@@ -58,6 +58,8 @@ class Broker(Settings, frozen=True):
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion
 
+        from odolake_wire.tls import client_context
+
         client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session=True)
         if self.username is not None:
             client.username_pw_set(self.username, self.password)
@@ -65,7 +67,7 @@ class Broker(Settings, frozen=True):
             names = (self.ca_file, self.cert_file, self.key_file)
             ca, cert, key = (str(folder / name) if name else None for name in names)
             try:
-                client.tls_set(ca, cert, key)
+                client.tls_set_context(client_context(ca, cert, key))
             except (OSError, ValueError) as error:
                 raise OdolakeError(
                     f"cannot load the broker's TLS files ({error}); check `ca_file`, `cert_file`"

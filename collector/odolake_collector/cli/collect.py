@@ -1,24 +1,47 @@
-"""`collect` and `status`."""
+"""`collect`, `health` and `status`."""
+
+from functools import partial
 
 import click
 
+_monitor_option = partial(
+    click.option, "--monitor", metavar="[HOST:]PORT", envvar="ODOLAKE_MONITOR", show_envvar=True
+)
 
-@click.command()
+
+@click.command(context_settings={"auto_envvar_prefix": "ODOLAKE"})
 @click.option(
     "--replica",
     metavar="N/OF",
     default="1/1",
     show_default=True,
+    show_envvar=True,
     help="Take the Nth of OF shares of the 64 shards.",
 )
-@click.option("--upkeep/--no-upkeep", default=True, help="Aggregate and tidy beside ingest.")
-def collect(replica: str, upkeep: bool) -> None:
+@click.option(
+    "--connections",
+    type=click.IntRange(1, 64),
+    default=1,
+    show_default=True,
+    show_envvar=True,
+    help="Spread the shards over this many, for a broker that limits each.",
+)
+@click.option(
+    "--upkeep/--no-upkeep", default=True, show_envvar=True, help="Aggregate and tidy beside ingest."
+)
+@_monitor_option(help="Serve /metrics, /healthz and /readyz; HOST is 127.0.0.1 unless given.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_envvar=True)
+def collect(
+    replica: str, connections: int, upkeep: bool, monitor: str | None, log_format: str
+) -> None:
     """Store what the vehicles send, until SIGTERM."""
+    import os
     import re
     import signal
     import threading
 
-    from odolake_collector.logs import start_logging
+    from odolake_collector.logs import FORMAT_VARIABLE, start_logging
+    from odolake_collector.monitoring.endpoints import Listener, serving
     from odolake_wire.topics import SHARDS
 
     match = re.fullmatch(r"(\d+)/(\d+)", replica)
@@ -26,15 +49,41 @@ def collect(replica: str, upkeep: bool) -> None:
         raise click.BadParameter(
             f"write it as 2/3, with up to {SHARDS} shares", param_hint="--replica"
         )
+    shards = range(int(match[1]) - 1, SHARDS, int(match[2]))
+    listener = Listener.parse(monitor) if monitor else None
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        # From another thread, because the interrupted one may hold the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
 
     from odolake_collector.home import Home
-    from odolake_collector.ingest import service
+    from odolake_collector.ingest.service import Service
 
+    os.environ[FORMAT_VARIABLE] = log_format
     start_logging()
-    service.collect(Home.open(), range(int(match[1]) - 1, SHARDS, int(match[2])), upkeep, stop)
+    if listener is None:
+        Service(Home.open(), shards, connections, stop).run(upkeep)
+        return
+
+    from odolake_collector.monitoring.metrics import Metrics
+
+    metrics = Metrics()
+    service = Service(Home.open(), shards, connections, stop, metrics)
+    with serving(listener, metrics.pages(service)):
+        service.run(upkeep)
+
+
+@click.command()
+@_monitor_option(required=True, help="As given to `collect`.")
+@click.option("--ready", is_flag=True, help="Ask also whether it has its broker and its vault.")
+def health(monitor: str, ready: bool) -> None:
+    """Exit 0 if the collector on this machine is healthy."""
+    from odolake_collector.monitoring.endpoints import HEALTH, READINESS, Listener, fetch
+
+    code, text = fetch(Listener.parse(monitor), READINESS if ready else HEALTH)
+    if code != 200:
+        raise click.ClickException(text)
+    click.echo(text)
 
 
 @click.command()
@@ -67,4 +116,4 @@ def status(tenant_name: str | None, as_json: bool) -> None:
                 click.echo(f"  {kind.replace('_', ' ')}: {counted(of_kind, None)}")
 
 
-COMMANDS = [collect, status]
+COMMANDS = [collect, health, status]

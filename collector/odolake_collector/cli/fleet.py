@@ -99,6 +99,8 @@ def rotate(tenant_name: str, name: str, out: Path, now: bool) -> None:
     gateway.write_folder(home, tenant, rotated, gateway.Sources(), out)
     step = "Copy it to the gateway" if earlier else "Copy its `key` and `key_id` into the gateway's"
     click.echo(f"Wrote {out / gateway.CONFIG_NAME}. {step}, and restart the agent.")
+    if home.authority:
+        click.echo(f"Copy {out / gateway.CERTIFICATE_NAME} too: the old one ends with the old key.")
 
 
 @device.command()

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from odolake_collector.broker import certificates
+from odolake_collector.broker.authority import CA_NAME, Authority, serial_of
 from odolake_collector.home import Home
 from odolake_collector.meanings import dbcs_of
 from odolake_collector.protect import guard_of
-from odolake_collector.storage import open_store
+from odolake_collector.storage import Store, open_store
 from odolake_collector.vault import Device, Tenant
 from odolake_dbc.j1939.ids import pgn_of
 from odolake_dbc.j1939.matching import is_j1939
@@ -23,9 +25,10 @@ from odolake_wire.broker import Broker
 from odolake_wire.errors import OdolakeError
 from odolake_wire.obd_config import MakerRequest, Obd
 from odolake_wire.settings import convert_settings, load_settings
+from odolake_wire.topics import Address
 
 CONFIG_NAME = "agent.toml"
-_CA_NAME = "broker-ca.pem"
+CERTIFICATE_NAME = "device.pem"
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,14 @@ def write_folder(
     settings |= {"tenant": tenant.name, "device": device.name, "shard": device.shard}
     settings |= {"key_id": key_id, "key": device.keys[key_id], "location": tenant.location}
     settings |= _withheld(home, tenant, device)
-    if not earlier or earlier.broker.url != home.broker.url:
+    if home.authority:
+        settings["broker"] = _certified(home.authority, tenant, device, store)
+    elif not earlier or earlier.broker.url != home.broker.url:
         # The collector's own password and certificate are not the vehicle's to have.
         ca_file = home.broker.ca_file
-        settings["broker"] = Broker(url=home.broker.url, ca_file=ca_file and _CA_NAME)
+        settings["broker"] = Broker(url=home.broker.url, ca_file=ca_file and CA_NAME)
         if ca_file:
-            store.put(_CA_NAME, (home.folder / ca_file).read_bytes())
+            store.put(CA_NAME, (home.folder / ca_file).read_bytes())
     if sources.can:
         settings["can"] = tuple(CanBus(channel=channel) for channel in sources.can)
     if sources.obd:
@@ -72,6 +77,21 @@ def write_folder(
     config = convert_settings(document, AgentConfig, str(folder / CONFIG_NAME))
     heading = "# This file holds the device's key: keep it private, and use it in one vehicle.\n"
     store.put(CONFIG_NAME, heading.encode() + msgspec.toml.encode(config))
+
+
+def _certified(authority: Authority, tenant: Tenant, device: Device, store: Store) -> Broker:
+    """A certificate that is there stays, unless the device has a new key."""
+    name = str(Address(tenant.name, device.name))
+    if len(name) > certificates.LONGEST_NAME:
+        raise OdolakeError(
+            f"{name} has {len(name)} characters, and a certificate's name holds"
+            f" {certificates.LONGEST_NAME}; add the device under a shorter name"
+        )
+    serial = serial_of(tenant, device.name, max(device.keys))
+    if not certificates.is_issued(store.get(CERTIFICATE_NAME) or b"", authority.issuer, serial):
+        store.put(CERTIFICATE_NAME, certificates.new_client(name, authority.issuer, serial).pem)
+    store.put(CA_NAME, authority.issuer.certificate.encode())
+    return Broker(url=authority.vehicle_url, ca_file=CA_NAME, cert_file=CERTIFICATE_NAME)
 
 
 def _maker_requests(home: Home, tenant: Tenant, device: Device) -> tuple[MakerRequest, ...]:

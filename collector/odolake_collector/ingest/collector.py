@@ -30,8 +30,9 @@ class Collector:
         home: Home,
         publish: Callable[[str, bytes], None],
         on_commit: Callable[[str], None] = lambda tenant: None,
+        counts: Counts | None = None,
     ) -> None:
-        self.counts = Counts()
+        self.counts = counts or Counts()
         self.gate = Gate(home.vault, self.counts, self._admit, publish)
         self._home, self._on_commit = home, on_commit
         self._inbox, self._limits = Inbox(), Limits()
@@ -51,6 +52,14 @@ class Collector:
         for worker in self._workers:
             worker.join()
 
+    @property
+    def working(self) -> bool:
+        return all(worker.is_alive() for worker in self._workers)
+
+    @property
+    def waiting_bytes(self) -> int:
+        return self._inbox.size
+
     def _admit(self, arrival: Arrival) -> None:
         tenant = self.gate.directories[arrival.address.tenant].tenant
         allowed = self._limits.allow(tenant, len(arrival.delivery.packed), time.monotonic())
@@ -60,6 +69,7 @@ class Collector:
     def _work(self) -> None:
         while turn := self._inbox.take():
             tenant, arrivals = turn
+            started_s = time.monotonic()
             try:
                 self._store(tenant, arrivals)
                 self._failures[tenant] = 0
@@ -69,6 +79,7 @@ class Collector:
                 self._acknowledge(Outcome(arrival, Verdict.LATER) for arrival in arrivals)
             finally:
                 failures = min(self._failures[tenant], 10)
+                self.counts.turn_ended(tenant, time.monotonic() - started_s, failures > 0)
                 self._inbox.done(tenant, min(2**failures - 1, _LONGEST_PAUSE_S))
 
     def _store(self, tenant: str, arrivals: Sequence[Arrival]) -> None:

@@ -53,17 +53,26 @@ class Gate:
         publish: Callable[[str, bytes], None],
     ) -> None:
         self.directories: dict[str, Directory] = {}
+        self.unreadable: set[str] = set()  # tenants, as of the last refresh
         self._vault, self._counts, self._admit, self._publish = vault, counts, admit, publish
         self._strangers = ThreadPoolExecutor(1, "look-up")
         self._room = threading.Semaphore(_MOST_LOOK_UPS)
         self._looked_up_s: dict[Address, float] = {}
 
     def refresh(self) -> None:
-        """Takes in new tenants, revocations and changed DBCs."""
-        for tenant in self._vault.tenants():
-            self.directories.setdefault(tenant.name, Directory(self._vault, tenant))
-        for directory in list(self.directories.values()):
-            directory.refresh()
+        """Takes in new tenants, revocations and changed DBCs. A tenant whose records cannot be
+        read keeps those that it had, and holds up no other."""
+        for name in sorted({*self._vault.store.folders("tenants"), *self.directories}):
+            try:
+                if name not in self.directories and (tenant := self._vault.find_tenant(name)):
+                    self.directories.setdefault(name, Directory(self._vault, tenant))
+                if name in self.directories:
+                    self.directories[name].refresh()
+                self.unreadable.discard(name)
+            except (OdolakeError, OSError):
+                # Not the error's own words, which may name a device.
+                log.error("%s: cannot read its records; `odolake device list` shows why", name)
+                self.unreadable.add(name)
         self._looked_up_s = {}
 
     def receive(self, topic: str, sealed: bytes, may_look_up: bool = True) -> None:

@@ -32,6 +32,10 @@ class Inbox:
         self._closed = False
         self._changed = threading.Condition()
 
+    @property
+    def size(self) -> int:
+        return self._size
+
     def put(self, arrival: Arrival) -> bool:
         size = len(arrival.delivery.packed) + _OVERHEAD_BYTES
         key = arrival.key, arrival.delivery.sequence

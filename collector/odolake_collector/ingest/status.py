@@ -1,5 +1,6 @@
 """What the collectors have taken and refused. Kept in the vault, because it names devices."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -10,8 +11,11 @@ import msgspec
 from odolake_collector.storage import Store
 from odolake_collector.vault import Vault
 from odolake_dbc.series import Tally
+from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import format_id
 from odolake_wire.topics import Address
+
+log = logging.getLogger(__name__)
 
 KEY = "status.json"
 _MOST_NAMES = 500  # of unknown ids and of wide signals: the most frequent stay
@@ -77,21 +81,24 @@ class Counts:
         unknown = {f"{bus} {format_id(can_id)}": n for (bus, can_id), n in tally.unknown.items()}
         self._add(tenant, Status(totals, {}, dict(tally.skipped), unknown, dict(tally.too_wide)))
 
+    def turn_ended(self, tenant: str, took_s: float, failed: bool) -> None:
+        """Of interest to metrics only."""
+
     def save(self, vault: Vault) -> dict[str | None, Status]:
-        """Returns what it added."""
+        """Returns what it added. What the vault will not take waits for the next time."""
         with self._lock:
             saving, self._unsaved = self._unsaved, {}
-        left = dict(saving)
-        try:
-            for tenant, status in saving.items():
+        saved = {}
+        for tenant, status in saving.items():
+            try:
                 if tenant is None or vault.find_tenant(tenant):
                     store = vault.store if tenant is None else vault.documents(tenant)
                     store.update(KEY, partial(_added, status))
-                del left[tenant]
-        finally:
-            for tenant, status in left.items():
+                saved[tenant] = status
+            except (OdolakeError, OSError, msgspec.DecodeError) as error:
+                log.error("%s: cannot save its status: %s", tenant or "unknown tenant", error)
                 self._add(tenant, status)
-        return saving
+        return saved
 
     def _add(self, tenant: str | None, status: Status) -> None:
         with self._lock:

@@ -14,7 +14,7 @@ from odolake_wire.errors import OdolakeError
 
 _MAGIC = b"odolake vault 1\n"
 _SALT_BYTES = 16
-_PARTS = ("tenants", "audit")
+_PARTS = ("broker", "tenants", "audit")
 _SHORTEST_PASSPHRASE = 12
 
 

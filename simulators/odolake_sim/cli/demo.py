@@ -26,10 +26,12 @@ def demo(folder: Path, seed: int) -> None:
     import signal
     import sys
 
+    from odolake_collector import environment
     from odolake_sim.demo.fleet import CITY
     from odolake_sim.demo.run import run_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    environment.disregard()
     run_demo(folder, seed, click.echo)
 
     beside = Path(sys.executable).with_name("odolake")

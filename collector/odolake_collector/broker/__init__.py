@@ -1,0 +1,1 @@
+"""A Mosquitto of our own: its certificate authority and its configuration."""
