@@ -1,0 +1,1 @@
+"""Thousands of vehicles in one process, to put a collector under load."""
