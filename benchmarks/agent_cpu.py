@@ -30,9 +30,11 @@ can = [{{channel = "can0"}}]
 
 def receive(who, folder, descriptor):
     """The child. It says when its bus is open, and stops at the end of its input."""
-    from odolake_agent.process import lean_imports
+    from odolake_agent.process import lean_for_life, lean_imports
 
     with lean_imports():
+        if who == "agent":
+            lean_for_life()
         import can
         from can.interfaces.socketcan import socketcan
 

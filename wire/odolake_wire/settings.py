@@ -1,13 +1,11 @@
 """Reading a program's TOML file, with errors that name the file, the key and the remedy."""
 
-import difflib
 import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import msgspec.inspect
 
 from odolake_wire.errors import OdolakeError
 
@@ -39,6 +37,8 @@ def convert_settings(document: Any, expected: type[S], origin: str) -> S:
 
 
 def _explain(problem: str, place: str, expected: type) -> str:
+    import difflib
+
     field = re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem)
     if problem.startswith("Invalid enum value"):
         parent, _, name = place.rpartition(".")
@@ -56,6 +56,8 @@ def _explain(problem: str, place: str, expected: type) -> str:
 
 
 def _fields_at(place: str, expected: type) -> dict[str, Any]:
+    import msgspec.inspect
+
     fields = _fields(msgspec.inspect.type_info(expected))
     for step in re.findall(r"[A-Za-z_]\w*", place):
         fields = _fields(fields[step]) if step in fields else {}

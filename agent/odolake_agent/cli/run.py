@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from odolake_agent.process import lean_imports, log_to_stderr, stop_on_signals
+from odolake_agent.process import lean_for_life, lean_imports, log_to_stderr, stop_on_signals
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -53,6 +53,8 @@ def run(
     stop = stop_on_signals()
     log_to_stderr(logging.WARNING if logs else logging.INFO)
     with lean_imports():
+        if not logs:
+            lean_for_life()
         from odolake_wire.agent_config import AgentConfig
         from odolake_wire.settings import load_settings
 
