@@ -1,6 +1,7 @@
 """The sources' sink: the open batch, and what they have found out about the vehicle."""
 
 import threading
+from collections import Counter
 
 from odolake_agent.clock import PLAUSIBLE_US, Clock, Witness
 from odolake_agent.counters import Counters
@@ -108,6 +109,14 @@ class Capture:
             frames, samples = self._frames, self._samples
             self._frames, self._samples, self._rows = [], [], 0
         return Batch(Frames.concat(frames), Samples.concat(samples))
+
+    def unreported(self) -> dict[str, int]:
+        """The counters as a power cut would leave them: the open batch was then never seen."""
+        with self._lock:
+            counts = Counter(self._counters.peek())
+            counts["frames_seen"] -= sum(map(len, self._frames))
+            counts["samples_seen"] -= sum(map(len, self._samples))
+        return {name: count for name, count in counts.items() if count}
 
     def _admit(self, kind: str, seen: int, kept: Frames | Samples) -> bool:
         self.count(f"{kind}_seen", seen)

@@ -9,6 +9,7 @@ class Counters:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._counts: Counter[str] = Counter()
+        self._totals: Counter[str] = Counter()
 
     def add(self, counter: str, amount: int = 1) -> None:
         if amount:
@@ -17,6 +18,17 @@ class Counters:
     def update(self, counts: Mapping[str, int]) -> None:
         with self._lock:
             self._counts.update(counts)
+            self._totals.update(counts)
+
+    def report_again(self, counts: Mapping[str, int]) -> None:
+        """For counts that were made before, and have not reached the lake."""
+        with self._lock:
+            self._counts.update(counts)
+
+    def totals(self) -> Counter[str]:
+        """Since the start."""
+        with self._lock:
+            return self._totals.copy()
 
     def peek(self) -> dict[str, int]:
         with self._lock:
@@ -25,4 +37,4 @@ class Counters:
     def take(self) -> dict[str, int]:
         with self._lock:
             counts, self._counts = self._counts, Counter()
-        return dict(counts)
+        return {name: count for name, count in counts.items() if count}

@@ -13,12 +13,13 @@ from odolake_agent.counters import Counters
 from odolake_agent.notify import Watchdog
 from odolake_agent.recorder import Recorder
 from odolake_agent.shutdown import Shutdown
-from odolake_agent.sources import Source
+from odolake_agent.sources import Source, Steerable
 from odolake_agent.sources.supervisor import Supervisor
 from odolake_agent.spool.place import locked, spool_path
 from odolake_agent.spool.spool import Spool
 from odolake_agent.uplink.uplink import CONNECTED, Uplink
 from odolake_wire.agent_config import AgentConfig
+from odolake_wire.profile import Profile
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +61,16 @@ def run_live(
     def state() -> dict[str, Any]:
         return {"link": uplink.state, "sources": supervisor.states()}
 
+    def steer(profile: Profile) -> None:
+        for source in sources:
+            if isinstance(source, Steerable):
+                source.follow(profile)
+
     with locked(path), closing(Spool(path, round(config.spool.max_mb * 1e6), counters)) as spool:
-        recorder = Recorder(config, clock, spool, counters, state)
-        shutdown = Shutdown(config.parked, recorder, spool)
+        recorder = Recorder(config, clock, spool, counters, state, steer)
         supervisor = Supervisor(sources, recorder.capture)
-        with Uplink(config, folder, spool, counters, clock) as uplink:
+        with Uplink(config, folder, spool, counters, clock, recorder.keeper) as uplink:
+            shutdown = Shutdown(config.parked, recorder, uplink.sending)
             try:
                 with supervisor:
                     log.info("recording as %s; the spool is %s", config.address, path)
@@ -75,5 +81,5 @@ def run_live(
             finally:
                 recorder.step(flush=True)
             deadline_s = time.monotonic() + _FAREWELL_S
-            while uplink.state == CONNECTED and spool.ready(1) and time.monotonic() < deadline_s:
+            while uplink.state == CONNECTED and uplink.sending() and time.monotonic() < deadline_s:
                 time.sleep(0.02)

@@ -1,6 +1,5 @@
 """Closes batches on time and spools them, with the agent's health among their samples."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,16 +8,19 @@ from odolake_agent.capture import Capture
 from odolake_agent.clock import Clock
 from odolake_agent.counters import Counters
 from odolake_agent.dating import Dater
+from odolake_agent.profile.keeper import Keeper
+from odolake_agent.spool.entry import Priority
 from odolake_agent.spool.spool import Spool
 from odolake_agent.vehicle import Vehicle
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.batch import BATCH_SPAN_US
 from odolake_wire.names import AGENT_SOURCE, HEALTH
+from odolake_wire.profile import Profile
 from odolake_wire.samples import Name, Sample, Samples
 
 HEALTH_US = 60_000_000
 _NTP_US = 5_000_000
-# Losses go out with the next batch, since counts that wait in memory die with the process.
+# Losses go out with the next batch, and do not wait for the minute.
 _LOSSES = ("_evicted", "_damaged", "_overflowed", "_dropped")
 
 
@@ -30,13 +32,17 @@ class Recorder:
         spool: Spool,
         counters: Counters,
         state: Callable[[], dict[str, Any]] = dict,
+        on_profile: Callable[[Profile], None] = lambda _: None,
     ) -> None:
         self.capture = Capture(config, clock, counters)
         self._clock, self._spool, self._counters, self._state = clock, spool, counters, state
         self._dater = Dater(clock, spool)
         self._vehicle = Vehicle(spool, reads_vin=bool(config.obd and config.obd.mode == "poll"))
         self._heartbeat_us = round(config.parked.heartbeat_minutes * 60e6)
-        self._totals: Counter[str] = Counter(spool.note("totals") or {})
+        self._earlier_totals: dict[str, int] = spool.note("totals") or {}
+        counters.report_again(spool.note("unreported") or {})
+        self.keeper = Keeper(spool, counters, on_profile)
+        self._vin: str | None = None
         self._stepped_us = self._ntp_us = self._noted_us = clock.now_us()
         self._reported_us: int | None = None
         self._started_us = clock.now_us()
@@ -52,9 +58,17 @@ class Recorder:
         vin = capture.vin
         if vin is None and self._vehicle.confirmed:  # what is open is still that vehicle's
             self._close_batch(now_us, health_due=False)
+        if self._vin is not None and vin != self._vin:
+            self.keeper.change_vehicle()
+        self._vin = vin
         self._vehicle.follow(vin, 0 if capture.asleep else now_us - self._stepped_us)
         self._stepped_us = now_us
-        health_due = flush or self._health_due(now_us)
+        offered = self.keeper.offered
+        if offered:  # what is open was read under the old profile
+            self._close_batch(now_us, health_due=False)
+            self.keeper.adopt()
+        # A heartbeat carries the news of a profile, even from a parked vehicle.
+        health_due = flush or offered or self._health_due(now_us)
         if health_due or capture.due_in_us <= 0:
             self._close_batch(now_us, health_due)
         elif now_us - self._noted_us > 1_000_000 and self._news():
@@ -68,31 +82,51 @@ class Recorder:
         return now_us - self._reported_us >= every_us
 
     def _close_batch(self, now_us: int, health_due: bool) -> None:
-        batch = self.capture.take()
-        of_gateway, counts = not len(batch), {}
-        if health_due:
-            self._counters.add("heartbeats")
-            self._reported_us = now_us
-        if health_due or any(name.endswith(_LOSSES) for name in self._counters.peek()):
-            counts = self._counters.take()
-            health = Samples.of(
-                Sample(now_us, Name(AGENT_SOURCE, HEALTH, name), count)
-                for name, count in sorted(counts.items())
-            )
-            batch = replace(batch, samples=Samples.concat([batch.samples, health]))
-        entries = [self._dater.dated(each) for each in self._vehicle.entries(batch, of_gateway)]
+        taken = self.capture.take()
+        selection = self.keeper.select(taken, now_us)
+        for name, count in selection.counts.items():
+            self._counters.add(name, count)
+        (_, urgent), *others = selection.batches
+        counts = self._take_counts(now_us, health_due)
+        health = Samples.of(
+            Sample(now_us, Name(AGENT_SOURCE, HEALTH, name), count)
+            for name, count in sorted(counts.items())
+        )
+        urgent = replace(urgent, samples=Samples.concat([urgent.samples, health]))
+        entries = list(self._vehicle.entries(Priority.URGENT, urgent, of_gateway=not len(taken)))
         if counts:  # they are its last rows, and not the vehicle's
             last = entries.pop()
             entries.append(replace(last, counts=counts, rows=max(last.rows - len(counts), 0)))
-        self._totals += Counter(counts)
-        self._spool.add(entries, self._notes())
+        for priority, batch in others:
+            entries += self._vehicle.entries(priority, batch, of_gateway=False)
+        evicted = self._counters.totals()["batches_evicted"]
+        self._spool.add(list(map(self._dater.dated, entries)), self._notes())
+        if self._counters.totals()["batches_evicted"] > evicted:
+            self._spool.add([], self._notes())
+
+    def _take_counts(self, now_us: int, health_due: bool) -> dict[str, int]:
+        if health_due:
+            self._counters.add("heartbeats")
+            self._reported_us = now_us
+        lost = any(name.endswith(_LOSSES) for name in self._counters.peek())
+        return self._counters.take() if health_due or lost else {}
 
     def _notes(self) -> dict[str, Any]:
-        totals = self._totals + Counter(self._counters.peek())
-        return {"clock": self._dater.note(), "totals": dict(totals), "state": self._full_state()}
+        """They are written with the batches, so that a power cut parts no frame from its count."""
+        totals = self._counters.totals()
+        totals.update(self._earlier_totals)
+        return {
+            "clock": self._dater.note(),
+            "totals": dict(totals),
+            "unreported": self.capture.unreported(),
+            "state": self._full_state(),
+            **self.keeper.notes,
+        }
 
     def _full_state(self) -> dict[str, Any]:
-        return {**self._state(), "parked": self.capture.parked}
+        report = self.keeper.report
+        profile = {"profile": report.profile, "profile_error": report.profile_error}
+        return {**self._state(), "parked": self.capture.parked, **profile}
 
     def _news(self) -> bool:
         """For `odolake-agent status`, and so that a restart in this boot knows the time."""

@@ -2,9 +2,9 @@
 
 import logging
 import subprocess
+from collections.abc import Callable
 
 from odolake_agent.recorder import Recorder
-from odolake_agent.spool.spool import Spool
 from odolake_wire.agent_config import Parked
 
 log = logging.getLogger(__name__)
@@ -13,8 +13,8 @@ DRAIN_US = 120_000_000  # the longest that it stays on to send a backlog
 
 
 class Shutdown:
-    def __init__(self, settings: Parked, recorder: Recorder, spool: Spool) -> None:
-        self._settings, self._recorder, self._spool = settings, recorder, spool
+    def __init__(self, settings: Parked, recorder: Recorder, sending: Callable[[], bool]) -> None:
+        self._settings, self._recorder, self._sending = settings, recorder, sending
         self._parked_us: int | None = None
         self._flushed = False
         self._process: subprocess.Popen[bytes] | None = None
@@ -38,7 +38,7 @@ class Shutdown:
             capture.count("shutdowns")
             self._recorder.step(flush=True)
             self._flushed = True
-        elif overdue_us > DRAIN_US or not self._spool.ready(1):
+        elif overdue_us > DRAIN_US or not self._sending():
             self._parked_us = None  # if the gateway is still on after as long again, it is repeated
             self._start()
 

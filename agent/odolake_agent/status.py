@@ -37,6 +37,9 @@ def read_status(path: Path) -> dict[str, Any]:
         "running": running,
         "link": state.get("link"),
         "parked": state.get("parked"),
+        "profile": state.get("profile"),
+        "profile_error": state.get("profile_error") or None,
+        "month_bytes": notes.get("budget", {}).get("spent_bytes", 0),
         "sources": state.get("sources", {}),
         "clock": notes.get("clock", {}).get("witness") if running else None,
         "spool": {
@@ -71,6 +74,9 @@ def describe(status: dict[str, Any]) -> str:
             ("link", status["link"]),
             ("clock", f"set by {status['clock']}" if status["clock"] else "no trusted time yet"),
             ("vehicle", "parked" if status["parked"] else "awake"),
+            ("profile", status["profile"] or "none"),
+            *[("error", status["profile_error"])] * bool(status["profile_error"]),
+            ("data", f"{status['month_bytes'] / 1e6:.1f} MB metered this month"),
             *status["sources"].items(),
         ]
     lines.append(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from odolake_agent.packer import Packer
-from odolake_agent.spool.entry import Entry
+from odolake_agent.spool.entry import Entry, Priority
 from odolake_agent.spool.spool import Spool
 from odolake_wire.batch import Batch
 from odolake_wire.codec import pack, unpack
@@ -19,8 +19,8 @@ class Vehicle:
     def __init__(self, spool: Spool, reads_vin: bool) -> None:
         self._spool = spool
         self._vin: str | None = spool.note("vin") if reads_vin else None
-        self._packer = Packer()
-        self._nameless = Packer()
+        self._packers = _packers()
+        self._nameless = Packer(priority=Priority.URGENT)
         self._holding = self._vin is not None
         self._releasing = not self._holding
         self._waited_us = 0
@@ -29,12 +29,12 @@ class Vehicle:
     def confirmed(self) -> bool:
         return self._vin is not None and not self._holding
 
-    def entries(self, batch: Batch, of_gateway: bool) -> Iterator[Entry]:
+    def entries(self, priority: Priority, batch: Batch, of_gateway: bool) -> Iterator[Entry]:
         """A batch that tells of the gateway alone, such as a heartbeat, waits for no VIN."""
         if self._holding and of_gateway:
             yield from self._nameless.entries(batch)
             return
-        for entry in self._packer.entries(replace(batch, vin=self._vin)):
+        for entry in self._packers[priority].entries(replace(batch, vin=self._vin)):
             yield replace(entry, held=self._holding)
 
     def follow(self, heard: str | None, awake_us: int) -> None:
@@ -50,19 +50,23 @@ class Vehicle:
                 self._change_to(None)
                 self._holding, self._releasing = False, True
         elif self.confirmed:  # no longer
-            self._packer.renumber()
+            self._renumber()
             self._holding, self._waited_us = True, 0
         if self._releasing and not self._holding:
             self._release()
 
     def _change_to(self, vin: str | None) -> None:
         if self._holding or self._vin is None:  # still the vehicle that the open transfers began in
-            self._packer.renumber()
+            self._renumber()
         else:
-            self._packer = Packer()
+            self._packers = _packers()
         self._vin = vin
         if vin is not None:
             self._spool.add([], {"vin": vin})
+
+    def _renumber(self) -> None:
+        for packer in self._packers:
+            packer.renumber()
 
     def _release(self) -> None:
         while keys := self._spool.held(32):
@@ -76,3 +80,7 @@ class Vehicle:
         batch = unpack(entry.packed)
         packed = entry.packed if batch.vin == self._vin else pack(replace(batch, vin=self._vin))
         return replace(entry, packed=packed, held=False)
+
+
+def _packers() -> list[Packer]:
+    return [Packer(priority=priority) for priority in Priority]

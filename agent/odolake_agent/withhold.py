@@ -9,7 +9,7 @@ from odolake_wire.frames import EXTENDED, Frames
 from odolake_wire.samples import Samples
 
 _POSITION_SIGNALS = {names.LATITUDE, names.LONGITUDE, names.HEADING, names.ALTITUDE}
-_VEHICLE_POSITION_PGN = 0xFEF3  # a position on any J1939 bus, whatever the DBCs know
+POSITION_PGN = 0xFEF3  # a position on any J1939 bus, whatever the DBCs know
 # J1939's transport and extended transport: each one's management PGN, and the data PGN it governs.
 _TRANSPORTS = {TRANSPORT_CONTROL: TRANSPORT_DATA, 0xC800: 0xC700}
 _ANNOUNCEMENTS = (0x10, 0x14, 0x20)  # request to send, its extended form, and broadcast
@@ -19,7 +19,7 @@ class Withholder:
     def __init__(self, config: AgentConfig) -> None:
         self._active = config.location == "none"
         self._ids = [each | EXTENDED if each > 0x7FF else each for each in config.withheld_ids]
-        self._pgns = [_VEHICLE_POSITION_PGN, *config.withheld_pgns]
+        self._pgns = [POSITION_PGN, *config.withheld_pgns]
         self._harmless: set[tuple[str, int, int]] = set()  # transfers by bus, PGN and addresses
 
     def samples(self, samples: Samples) -> Samples:

@@ -24,7 +24,7 @@ class Gateway:
         self.clock = Clock(self.system)
         self.spool = Spool(folder / "spool.db", 10**9, counters)
         self.recorder = Recorder(config, self.clock, self.spool, counters)
-        self.shutdown = Shutdown(config.parked, self.recorder, self.spool)
+        self.shutdown = Shutdown(config.parked, self.recorder, lambda: bool(self.spool.ready(1)))
         self.sink = self.recorder.capture
 
     def frame(self, can_id=1):
@@ -75,7 +75,7 @@ def synchronized(boot="first"):
 def test_a_boot_years_in_the_past_then_a_jump_gives_every_frame_its_true_time(tmp_path):
     gateway = Gateway(tmp_path, FakeSystem(wall_offset_us=START_US - 5 * YEAR))
     gateway.run(20, gateway.frame)
-    assert gateway.spool.count == 4  # spooled every 5 s, but not to be sent
+    assert gateway.spool.count == 5  # a heartbeat and a batch every 5 s, but not to be sent
     assert gateway.ready() == []
     gateway.system.synchronize()
     gateway.run(20, gateway.frame)
@@ -209,10 +209,12 @@ def test_under_none_no_position_enters_the_spool(tmp_path, location):
         gateway.sink.add_frames(Frames.of([row]))
     gateway.fix()
     gateway.run(5)
-    [(_, batch)] = gateway.ready()
+    spooled = [
+        row for _, batch in gateway.ready() for row in batch.frames.shifted(-START_US).rows()
+    ]
     kept = [
         row for row, (*_, safe) in zip(rows, traffic, strict=True) if safe or location != "none"
     ]
-    assert batch.frames.shifted(-START_US).rows() == kept
+    assert sorted(spooled) == sorted(kept)
     signals = {"Speed", "Satellites", "HDOP"} if location == "none" else set(GNSS_UNITS)
     assert {row.name.signal for row in gateway.samples(GNSS)} == signals

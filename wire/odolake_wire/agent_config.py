@@ -48,6 +48,12 @@ class Parked(Settings, frozen=True):
     shutdown_after_minutes: Annotated[float, Meta(gt=0, le=100_000)] = 30
 
 
+class Budget(Settings, frozen=True):
+    mb_per_month: Annotated[float, Meta(ge=0, le=10_000_000)] | None = None
+    first_day: Annotated[int, Meta(ge=1, le=28)] = 1  # of the carrier's month, in UTC
+    unmetered: tuple[Annotated[str, Meta(min_length=1, max_length=15)], ...] = ()  # interfaces
+
+
 class AgentConfig(Settings, frozen=True, kw_only=True):
     tenant: Annotated[str, Meta(pattern=f"^{TENANT_PATTERN}$")]
     device: Annotated[str, Meta(pattern=f"^{DEVICE_PATTERN}$")]
@@ -64,6 +70,7 @@ class AgentConfig(Settings, frozen=True, kw_only=True):
     obd: Obd | None = None
     gnss: Gnss | None = None
     parked: Parked = field(default_factory=Parked)
+    budget: Budget = field(default_factory=Budget)
 
     def __post_init__(self) -> None:
         channels = {(bus.interface, bus.channel) for bus in self.can}

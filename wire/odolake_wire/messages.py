@@ -19,6 +19,15 @@ class Message(msgspec.Struct, frozen=True, array_like=True):
         return msgspec.msgpack.encode(self)
 
 
+class Report(Message, frozen=True):
+    """What a live agent runs. It rides on each delivery, and so needs no resending of its own."""
+
+    profile: Sequence  # the version in force; 0 if none
+    profile_seen: Sequence  # the newest that it has been offered, whether or not it worked
+    profile_error: Annotated[str, msgspec.Meta(max_length=200)] = ""
+    agent: Annotated[str, msgspec.Meta(max_length=40)] = ""  # its version
+
+
 class Delivery(Message, frozen=True):
     """One sending of one batch (Kind.BATCH). With the device, stream and sequence identify it."""
 
@@ -29,6 +38,7 @@ class Delivery(Message, frozen=True):
     estimated: bool = False  # the boot that made the batch never had a trusted time
     attempt: int = 0  # random at each sending, and echoed by the receipt
     backlog: int = 0  # batches in the spool
+    report: Report | None = None  # None from a replay, which takes no profile
 
 
 class Verdict(IntEnum):
@@ -59,6 +69,14 @@ class TimeRequest(Message, frozen=True):
 class TimeReply(Message, frozen=True):
     nonce: bytes
     time_us: int
+
+
+class ProfileOffer(Message, frozen=True):
+    """Answers a delivery that reports an older profile (Kind.PROFILE)."""
+
+    version: Sequence
+    attempt: int  # that delivery's, which shows a gateway with no memory that this is no replay
+    content: bytes  # an odolake_wire.profile.Resolved, in MessagePack
 
 
 M = TypeVar("M", bound=Message)

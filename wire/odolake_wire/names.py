@@ -23,6 +23,10 @@ GNSS_UNITS = {
 # The agent's counters. Each value counts what happened since the one before, so they sum.
 AGENT_SOURCE = "agent"
 HEALTH = "ODOLAKE_HEALTH"
+FRAMES_STORED = "frames_stored"  # each live batch counts its own, so this is stored if they are
+
+# A row, named for the trigger, at each moment that one fired.
+TRIGGER = "ODOLAKE_TRIGGER"
 
 # A row at the start of each batch whose time is only an estimate.
 CLOCK = "ODOLAKE_CLOCK"

@@ -8,8 +8,10 @@ from odolake_wire.frames import EXTENDED, ID_MASK
 from odolake_wire.settings import Settings
 
 _DAY_S = 86_400
-_CanId = Annotated[int, Meta(ge=0, le=EXTENDED | ID_MASK)]
-_Period = Annotated[float, Meta(ge=0, le=_DAY_S)]  # 0 is as often as the link allows
+CanId = Annotated[int, Meta(ge=0, le=EXTENDED | ID_MASK)]
+Period = Annotated[float, Meta(ge=0, le=_DAY_S)]  # 0 is as often as the link allows
+Pid = Annotated[int, Meta(ge=1, le=0xFF)]
+PidText = Annotated[str, Meta(pattern="^[0-9A-Fa-f]{2}$")]
 
 
 def marked(can_id: int) -> int:
@@ -20,10 +22,10 @@ def marked(can_id: int) -> int:
 class MakerRequest(Settings, frozen=True):
     """One data identifier to read with service 22."""
 
-    ecu: _CanId  # the id that the request is sent with
+    ecu: CanId  # the id that the request is sent with
     did: Annotated[int, Meta(ge=0, le=0xFFFF)]
-    every_s: _Period = 5
-    reply: _CanId | None = None  # the id that answers, if not the usual one
+    every_s: Period = 5
+    reply: CanId | None = None  # the id that answers, if not the usual one
 
     def __post_init__(self) -> None:
         # Any other id may be one that drives the vehicle, so a typing error must not reach it.
@@ -49,13 +51,11 @@ class Obd(Settings, frozen=True):
     baud: Annotated[int, Meta(gt=0)] | None = None
     interface: str | None = None  # python-can's, for a CAN interface that is not SocketCAN
     protocol: Annotated[int, Meta(ge=1, le=9)] | None = None  # as an ELM327 numbers them
-    pids: tuple[Annotated[int, Meta(ge=1, le=0xFF)], ...] = ()  # if empty, all that are supported
-    every_s: dict[Annotated[str, Meta(pattern="^[0-9A-Fa-f]{2}$")], _Period] = field(
-        default_factory=dict
-    )
+    pids: tuple[Pid, ...] = ()  # if empty, all that are supported
+    every_s: dict[PidText, Period] = field(default_factory=dict)
     requests: tuple[MakerRequest, ...] = ()
     mode: Literal["poll", "monitor"] = "poll"
-    monitor_ids: tuple[_CanId, ...] = ()  # if empty, every frame
+    monitor_ids: tuple[CanId, ...] = ()  # if empty, every frame
     probe_every_s: Annotated[float, Meta(ge=10, le=_DAY_S)] | None = None  # while parked
 
     def __post_init__(self) -> None:

@@ -25,14 +25,15 @@ _Job = int | Request | Literal["codes", "survey"]  # a number is a PID
 
 class Drive:
     def __init__(
-        self, client: Client, settings: Obd, sink: Sink, clock: Clock, bus: str | None
+        self, client: Client, settings: Callable[[], Obd], sink: Sink, clock: Clock, bus: str | None
     ) -> None:
         """Replies are filed under `bus`, or left to whatever else captures it if that is None."""
-        self._client, self._settings = client, settings
+        self._client, self._current, self._settings = client, settings, settings()
+        self._periods_s: dict[int, float] = {}
         self._sink, self._clock, self._bus = sink, clock, bus
         self._live = LiveReader(client)
         self._schedule: Schedule[_Job] = Schedule()
-        self._makers = {Request.of_maker(each): each.every_s for each in settings.requests}
+        self._makers = {Request.of_maker(each): each.every_s for each in self._settings.requests}
         self._chore: Iterator[list[Reply]] | None = None
         self._chores_turn = False
         self._stored: set[tuple[int, bytes]] = set()
@@ -59,6 +60,10 @@ class Drive:
 
     def _step(self) -> list[Reply]:
         """One request, or one pause."""
+        if self._current() != self._settings:  # a new profile
+            self._settings = self._current()
+            self._schedule.remove(self._periods_s)
+            self._schedule_pids()
         wait_s = self._schedule.wait_s(now_s(self._clock))
         if self._chore:
             # A chore takes turns with the schedule, however busy that is.
@@ -104,12 +109,16 @@ class Drive:
             self._ranges |= {
                 pid for pid in SCALED_BY if any(any(r.payload[2:]) for r in self._live.read([pid]))
             }
-            periods_s = pid_periods_s(client.live_pids(), self._settings)
-            jobs: list[tuple[_Job, float]] = [*periods_s.items(), ("codes", _CODES_EVERY_S)]
-            self._schedule.update(jobs, now_s(self._clock))
+            self._schedule_pids()
+            self._schedule.update([("codes", _CODES_EVERY_S)], now_s(self._clock))
         for request in self._makers:
             if asks_for_vin(request) and not self._vin:
                 self._read_makers(request)
+
+    def _schedule_pids(self) -> None:
+        periods_s = pid_periods_s(self._client.live_pids(), self._settings)
+        self._periods_s |= periods_s
+        self._schedule.update(periods_s.items(), now_s(self._clock))
 
     def _note_vin(self, vin: str | None) -> None:
         if vin and not self._vin:

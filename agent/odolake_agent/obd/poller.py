@@ -1,6 +1,7 @@
 """The agent's life with a vehicle: poll while it is on, and send nothing while it is parked."""
 
 import logging
+from collections.abc import Callable
 from typing import NoReturn
 
 from odolake_agent.obd.client import Client
@@ -28,7 +29,7 @@ class Poller:
     _clock: Clock
 
     def __init__(
-        self, settings: Obd, sink: Sink, bus: str | None, activity_is_motion: bool
+        self, settings: Callable[[], Obd], sink: Sink, bus: str | None, activity_is_motion: bool
     ) -> None:
         """`activity_is_motion` if no CAN source reports activity to the sink, only GNSS."""
         self._settings, self._sink, self._bus = settings, sink, bus
@@ -88,11 +89,11 @@ class Poller:
             wanted = [pid for pid in VITAL_PIDS if pid in client.supported]
             requests = [Request(Service.LIVE, bytes([pid])) for pid in wanted]
         else:  # many EVs answer nothing but their maker's requests
-            requests = [Request.of_maker(each) for each in self._settings.requests[:1]]
+            requests = [Request.of_maker(each) for each in self._settings().requests[:1]]
         return [reply for request in requests for reply in client.ask(request).replies]
 
     def _await_cue(self, link: Link) -> None:
-        clock, every_s = self._clock, self._settings.probe_every_s
+        clock, every_s = self._clock, self._settings().probe_every_s
         began_s = now_s(clock)
         while not (cue := self._cues.take(now_s(clock))):
             if every_s and now_s(clock) - began_s >= every_s:

@@ -54,6 +54,10 @@ class Schedule(Generic[K]):
             self._periods_s[key] = max(period_s, _SHORTEST_S)
             self._due_s.setdefault(key, due_s)
 
+    def remove(self, keys: Iterable[K]) -> None:
+        for key in keys:
+            self._due_s.pop(key, None)
+
     def wait_s(self, now_s: float) -> float:
         return min(self._due_s.values(), default=math.inf) - now_s
 

@@ -1,9 +1,10 @@
 """Where the agent's data comes from. Each source runs in a thread of its own."""
 
 import threading
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from odolake_wire.frames import Frames
+from odolake_wire.profile import Profile
 from odolake_wire.samples import Samples
 
 
@@ -31,6 +32,13 @@ class Sink(Protocol):
 
     def set_parked(self, parked: bool) -> None:
         """The OBD-II poller's finding on whether the vehicle is switched off."""
+
+
+@runtime_checkable
+class Steerable(Protocol):
+    """A source that asks for its data, and so follows the profile itself."""
+
+    def follow(self, profile: Profile) -> None: ...
 
 
 class Source(Protocol):

@@ -136,6 +136,7 @@ def _hand_over(reading: Reading, sink: Sink) -> None:
             sink.note_activity()
         sink.add_frames(reading.frames)
     for counter, amount in (
+        ("frames_seen", reading.dropped),  # by the kernel, so that seen is stored plus counted
         ("frames_dropped", reading.dropped),
         ("can_error_frames", reading.error_frames),
     ):

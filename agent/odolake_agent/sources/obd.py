@@ -19,6 +19,7 @@ from odolake_wire.agent_config import AgentConfig, CanBus
 from odolake_wire.errors import OdolakeError
 from odolake_wire.names import OBD_BUS
 from odolake_wire.obd_config import Obd
+from odolake_wire.profile import Profile
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,12 @@ class ObdSource:
         self._bus, self._activity_is_motion = bus, not interfaces
         self._poller: Poller | None = None
         self._protocol: int | None = None
+        self._chosen = settings
+
+    def follow(self, profile: Profile) -> None:
+        """Only the PIDs of service 01 and their rates are a profile's to choose."""
+        own, choice = self._settings, profile.obd
+        self._chosen = replace(own, pids=choice.pids, every_s=choice.every_s) if choice else own
 
     def run(self, sink: Sink, stop: threading.Event) -> None:
         clock = RealClock(sink.now_us, stop)
@@ -62,7 +69,7 @@ class ObdSource:
                 sink.count("obd_monitor_unsupported")
                 log.warning("OBD-II: %s cannot monitor the bus; polling instead", link.adapter)
             self._poller = self._poller or Poller(
-                self._settings, sink, self._bus, self._activity_is_motion
+                lambda: self._chosen, sink, self._bus, self._activity_is_motion
             )
             try:
                 self._poller.run(link, clock)

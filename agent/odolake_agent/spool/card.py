@@ -32,8 +32,7 @@ class Card:
             try:
                 self.path.touch(0o600)  # it holds exact positions
                 self.store = Store.open(self.path)
-                lost = finish_salvage(self.path, self.store, self._expected)
-                self._counters.add("batches_damaged", lost)
+                finish_salvage(self.path, self.store, self._expected, self._counters)
                 self._expected = 0
             except (sqlite3.Error, OSError) as error:
                 self._failed(error)

@@ -3,7 +3,16 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
+
+
+class Priority(IntEnum):
+    """Lower is sent first and evicted last. Each class has streams of its own."""
+
+    URGENT = 0  # faults, positions, OBD-II, the marks of triggers, and health
+    EVENT = 1  # the full-rate bus around a trigger
+    BULK = 2
 
 
 class Key(NamedTuple):
@@ -24,6 +33,8 @@ class Entry:
     held: bool = False  # it waits for the VIN
     refusal: str | None = None  # why the collector set it aside
     counts: Mapping[str, int] = field(default_factory=dict)  # the health counts that it carries
+    priority: int = Priority.BULK
+    frames: int = 0  # those of its rows that are frames
 
     @property
     def key(self) -> Key:

@@ -1,11 +1,14 @@
 """Saves what is readable of a damaged spool, and sets the damaged file aside."""
 
 import itertools
+import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from odolake_agent.counters import Counters
 from odolake_agent.spool.entry import Entry
 from odolake_agent.spool.store import Store
 
@@ -25,27 +28,37 @@ def begin_salvage(path: Path) -> None:
     _move(path, path.with_suffix(".salvage"))
 
 
-def finish_salvage(path: Path, store: Store, expected: int) -> int:
-    """Copies into `store`, and returns how many batches are known to be lost."""
+def finish_salvage(path: Path, store: Store, expected: int, counters: Counters) -> None:
+    """Copies into `store`, and counts what is known to be lost."""
     source = path.with_suffix(".salvage")
     if not source.exists():
-        return 0
-    saved = 0
+        return
+    saved, frames = 0, 0
+    carried: Counter[str] = Counter()
+    unreadable: list[int] = []
     with closing(Store(source)) as damaged:
         with suppress(sqlite3.Error):
             # Otherwise SQLite refuses the whole of a file that was cut short.
             damaged.db.execute("PRAGMA writable_schema = ON")
         ids = _ids(damaged)
-        entries = _entries(damaged, ids)
+        entries = _entries(damaged, ids, unreadable)
         while some := list(itertools.islice(entries, 32)):
             store.add(some, {})
             saved += len(some)
+        for row in unreadable:  # a batch's description lies apart, and often outlives its content
+            with suppress(sqlite3.Error, TypeError, ValueError):
+                query = "SELECT frames, counts FROM batches WHERE id = ?"
+                own, counts = damaged.db.execute(query, (row,)).fetchone()
+                frames += int(own)
+                carried.update({name: int(n) for name, n in dict(json.loads(counts)).items()})
         notes = {}
         with suppress(sqlite3.Error):
             notes = damaged.notes()
         store.add([], notes)
     _move(source, path.with_suffix(".damaged"))
-    return max(expected, len(ids), saved) - saved
+    counters.add("batches_damaged", max(expected, len(ids), saved) - saved)
+    counters.add("frames_damaged", frames)
+    counters.report_again(carried)
 
 
 def _ids(damaged: Store) -> set[int]:
@@ -63,12 +76,13 @@ def _ids(damaged: Store) -> set[int]:
     return {row for row in ids if isinstance(row, int)}
 
 
-def _entries(damaged: Store, ids: set[int]) -> Iterator[Entry]:
+def _entries(damaged: Store, ids: set[int], unreadable: list[int]) -> Iterator[Entry]:
     between = range(min(ids, default=0), max(ids, default=-1) + 1)
     for row in between if between.stop - between.start < _LARGEST_SPAN else sorted(ids):
         try:
             entry = damaged.read("id = ?", (row,))
         except sqlite3.Error:
+            unreadable.append(row)
             continue
         if entry:
             yield entry

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from odolake_agent.counters import Counters
 from odolake_agent.spool.card import Card
-from odolake_agent.spool.entry import Entry, Key, UndatedBoot
+from odolake_agent.spool.entry import Entry, Key, Priority, UndatedBoot
 from odolake_agent.spool.store import READY, Store
 
 MEMORY_BYTES = 4_000_000
+_ENDS = {False: ("id", 1), True: ("id DESC", -1)}  # memory holds newer batches than the card
+_EXPENDABLE = "priority DESC, id"
 T = TypeVar("T")
 
 
@@ -57,12 +59,15 @@ class Spool:
             if self._max_bytes is not None:
                 self._trim(self._max_bytes)
 
-    def ready(self, limit: int) -> list[tuple[Key, int]]:
-        """The keys and sizes of the next batches to send."""
-        return self._oldest(limit, READY)
+    def ready(
+        self, limit: int, priority: Priority | None = None, newest: bool = False
+    ) -> list[tuple[Key, int]]:
+        """The keys and sizes of batches that can be sent, from the oldest or from the newest."""
+        where = READY if priority is None else f"{READY} AND priority = {priority:d}"
+        return self._first(limit, where, newest)
 
     def held(self, limit: int) -> list[Key]:
-        return [key for key, _ in self._oldest(limit, "held")]
+        return [key for key, _ in self._first(limit, "held")]
 
     def get(self, key: Key) -> Entry | None:
         with self._lock:
@@ -87,9 +92,10 @@ class Spool:
         """Pins the offset of all that waits for that boot's time."""
         self._change(lambda store: store.date(boot, offset_us, estimated))
 
-    def _oldest(self, limit: int, where: str) -> list[tuple[Key, int]]:
+    def _first(self, limit: int, where: str, newest: bool = False) -> list[tuple[Key, int]]:
         with self._lock:
-            rows = self._both(lambda store: store.oldest(limit + len(self._undeleted), where))
+            most, order, step = limit + len(self._undeleted), *_ENDS[newest]
+            rows = self._both(lambda store: store.first(most, where, order)[::step])[::step]
             return [row for row in rows if row[0] not in self._undeleted][:limit]
 
     def _both(self, action: Callable[[Store], list[T]]) -> list[T]:
@@ -110,7 +116,7 @@ class Spool:
                 pass
 
     def _move_to_card(self) -> bool:
-        keys = [key for key, _ in self._memory.oldest(1)]
+        keys = [key for key, _ in self._memory.first(1)]
         entries = [entry for key in keys if (entry := self._memory.get(key))]
         moved = self._card.write(lambda store: store.add(entries, self._notes))
         if moved:
@@ -121,14 +127,15 @@ class Spool:
         while self._card.read(Store.used_bytes, 0) > max_bytes and self._evict_from_card():
             pass
         while self._memory.used_bytes() > MEMORY_BYTES:
-            # A full card is a lower cap: its oldest batch makes room, if it can be deleted.
-            if self._evict_from_card():
+            # A full card is a lower cap: a batch on it makes room, if it can be deleted.
+            no_dearer = self._card.read(_cheapest, -1) >= _cheapest(self._memory)
+            if no_dearer and self._evict_from_card():
                 self._move_to_card()
             else:
                 self._count_evicted(_evict(self._memory))
 
     def _evict_from_card(self) -> bool:
-        # The newest batch stays, however small the cap.
+        # One batch stays, however small the cap.
         entry = self._card.read(lambda store: _evict(store) if store.count > 1 else None, None)
         self._count_evicted(entry)
         return entry is not None
@@ -138,12 +145,20 @@ class Spool:
             self._undeleted.remove(entry.key)
         elif entry:
             # The counts that it carried are reported anew, so that no loss hides an earlier one.
-            self._counters.update(entry.counts)
-            self._counters.update({"batches_evicted": 1, "rows_evicted": entry.rows})
+            self._counters.report_again(entry.counts)
+            self._counters.add("batches_evicted")
+            self._counters.add("rows_evicted", entry.rows)
+            self._counters.add("frames_evicted", entry.frames)
+
+
+def _cheapest(store: Store) -> int:
+    """The class that it would evict from."""
+    (priority,) = store.db.execute("SELECT max(priority) FROM batches").fetchone()
+    return -1 if priority is None else int(priority)
 
 
 def _evict(store: Store) -> Entry | None:
-    [(key, _)] = store.oldest(1)
+    [(key, _)] = store.first(1, order=_EXPENDABLE)
     entry = store.get(key)
     store.delete([key])
     return entry

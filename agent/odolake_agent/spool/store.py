@@ -19,18 +19,21 @@ BEGIN;
 CREATE TABLE IF NOT EXISTS batches (
     id INTEGER PRIMARY KEY, stream BLOB, sequence INTEGER, rows INTEGER, end_us INTEGER,
     offset_us INTEGER, estimated INTEGER, undated_boot TEXT, held INTEGER, refusal TEXT,
-    counts TEXT, size INTEGER, checksum INTEGER, UNIQUE (stream, sequence)
+    priority INTEGER, frames INTEGER, counts TEXT, size INTEGER, checksum INTEGER,
+    UNIQUE (stream, sequence)
 );
 CREATE TABLE IF NOT EXISTS contents (id INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS ready ON batches (id) WHERE {READY};
+CREATE INDEX IF NOT EXISTS by_priority ON batches (priority, id) WHERE {READY};
+CREATE INDEX IF NOT EXISTS expendable ON batches (priority DESC, id);
 CREATE INDEX IF NOT EXISTS undated ON batches (undated_boot) WHERE undated_boot IS NOT NULL;
 CREATE INDEX IF NOT EXISTS held ON batches (id) WHERE held;
 COMMIT;
 """
 _COLUMNS = (
     *("stream", "sequence", "rows", "end_us", "offset_us"),
-    *("estimated", "undated_boot", "held", "refusal"),
+    *("estimated", "undated_boot", "held", "refusal", "priority", "frames"),
 )
 _BY_KEY = "stream = ? AND sequence = ?"
 
@@ -106,9 +109,9 @@ class Store:
         )
         return [UndatedBoot(*row) for row in rows]
 
-    def oldest(self, limit: int, where: str = "1") -> list[tuple[Key, int]]:
+    def first(self, limit: int, where: str = "1", order: str = "id") -> list[tuple[Key, int]]:
         """Keys and packed sizes."""
-        query = f"SELECT stream, sequence, size FROM batches WHERE {where} ORDER BY id LIMIT ?"
+        query = f"SELECT stream, sequence, size FROM batches WHERE {where} ORDER BY {order} LIMIT ?"
         return [(Key(*row[:2]), row[2]) for row in self.db.execute(query, (limit,))]
 
     def get(self, key: Key) -> Entry | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from odolake_agent.uplink import meter
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.broker import KEEPALIVE_S
 from odolake_wire.seal import Kind, seal
@@ -26,6 +27,7 @@ class Connection:
         self._unconfirmed: dict[int, Callable[[], None] | None] = {}
         self._refusal: str | None = None
         self._progress_s = time.monotonic()
+        self._counted = (0, 0)
         self.ready = False  # subscribed, so that no answer can be missed
         client.max_inflight_messages = 0  # the window is ours
         client.connect_timeout = 15
@@ -44,6 +46,16 @@ class Connection:
             self._client.disconnect()
         if link := self._client.socket():
             link.close()
+
+    def take_traffic(self) -> tuple[int, int]:
+        """Bytes sent and received since the last call."""
+        link: Any = self._client.socket()
+        before, self._counted = self._counted, meter.traffic(link) if link else self._counted
+        return self._counted[0] - before[0], self._counted[1] - before[1]
+
+    def unmetered(self) -> bool:
+        link: Any = self._client.socket()
+        return bool(link) and meter.unmetered(link, self._config.budget.unmetered)
 
     def send(self, kind: Kind, plain: bytes, on_left: Callable[[], None] | None = None) -> None:
         config = self._config

@@ -4,27 +4,42 @@ import logging
 import os
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from odolake_agent.backoff import pause_s
 from odolake_agent.clock import Clock
 from odolake_agent.counters import Counters
+from odolake_agent.profile.keeper import Keeper
 from odolake_agent.spool.entry import Key
 from odolake_agent.spool.spool import Spool
 from odolake_agent.uplink.connection import Connection
+from odolake_agent.uplink.outbox import Outbox
 from odolake_agent.uplink.window import MAX_BATCHES, Window
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.errors import RefusedError
-from odolake_wire.messages import Acknowledgement, Delivery, TimeReply, TimeRequest, Verdict, decode
+from odolake_wire.messages import (
+    Acknowledgement,
+    Delivery,
+    ProfileOffer,
+    TimeReply,
+    TimeRequest,
+    Verdict,
+    decode,
+)
 from odolake_wire.seal import Kind, unseal
 
 log = logging.getLogger(__name__)
 
 CONNECTED = "connected"
 _POLL_S = 0.2
+_ROUTE_S = 2.0
 
 
 class Uplink:
@@ -37,7 +52,14 @@ class Uplink:
         spool: Spool,
         counters: Counters,
         clock: Clock | None = None,
+        keeper: Keeper | None = None,
     ) -> None:
+        """Without a clock it is a replay's: in order, whatever the budget."""
+        self._keeper, self._version = keeper, version("odolake")
+        self._outbox = Outbox(config.budget, spool, clock) if clock else None
+        self._next: Callable[[int], list[tuple[Key, int]]]
+        self._next = self._outbox.next if self._outbox else spool.ready
+        self._attempts: deque[int] = deque(maxlen=4 * MAX_BATCHES)
         self._config, self._folder, self._spool = config, folder, spool
         self._counters, self._clock = counters, clock
         config.broker.client("", folder)  # unreadable TLS files are an error now, not a retry
@@ -58,6 +80,12 @@ class Uplink:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join(1)  # it may be deep in a look-up or a handshake, which nothing needs
+        if self._outbox:
+            self._outbox.save()
+
+    def sending(self) -> bool:
+        """Whether anything is spooled that does not wait for budget."""
+        return bool(self._next(1))
 
     def _run(self) -> None:
         while not self._stop.is_set():
@@ -73,10 +101,14 @@ class Uplink:
 
     def _converse(self, connection: Connection) -> None:
         self._window, self._ask_s = Window(), 0.0
-        opened_s = time.monotonic()
+        opened_s = route_s = time.monotonic()
         while not self._stop.is_set():
+            if self._outbox and time.monotonic() >= route_s:
+                self._outbox.unmetered = connection.unmetered()
+                route_s = time.monotonic() + _ROUTE_S
             if connection.ready:
                 self._send(connection)
+            self._count_traffic(connection)
             for sealed in connection.receive(_POLL_S):
                 try:
                     self._receive(sealed)
@@ -84,10 +116,18 @@ class Uplink:
                     self._counters.add("link_bad_messages")
             if time.monotonic() > opened_s + 60:
                 self._failures = 0
+        self._count_traffic(connection)
+
+    def _count_traffic(self, connection: Connection) -> None:
+        sent, received = connection.take_traffic()
+        self._counters.add("bytes_sent", sent)
+        self._counters.add("bytes_received", received)
+        if self._outbox:
+            self._outbox.spend(sent + received)
 
     def _send(self, connection: Connection) -> None:
         now_s = time.monotonic()
-        ready = self._spool.ready(MAX_BATCHES + 1)
+        ready = self._next(MAX_BATCHES + 1)
         if self._clock and now_s >= self._ask_s and self._clock.wants_time(sending=bool(ready)):
             self._ask_time(connection, self._clock, now_s)
         for key, attempt in self._window.choose(ready, now_s):
@@ -95,8 +135,11 @@ class Uplink:
             if entry is None:
                 self._window.forget(key)
                 continue
+            self._attempts.append(attempt)
             delivery = Delivery(
-                *key, entry.packed, entry.offset_us, entry.estimated, attempt, self._spool.count
+                *(*key, entry.packed, entry.offset_us, entry.estimated, attempt),
+                backlog=self._spool.count,
+                report=self._keeper and replace(self._keeper.report, agent=self._version),
             )
             connection.send(Kind.BATCH, delivery.encode(), partial(self._left, key))
         if self._window.deserted or len(self._asked_us) > 3:
@@ -121,6 +164,10 @@ class Uplink:
         kind, _, plain = unseal(config.address, {config.key_id: config.key}, sealed)
         if kind == Kind.ACKNOWLEDGEMENT:
             self._apply(decode(plain, Acknowledgement))
+        elif kind == Kind.PROFILE and self._keeper:
+            offer = decode(plain, ProfileOffer)
+            if offer.attempt in self._attempts:
+                self._keeper.offer(offer)
         elif kind == Kind.TIME_REPLY and self._clock:
             reply = decode(plain, TimeReply)
             asked_us = self._asked_us.pop(reply.nonce, None)

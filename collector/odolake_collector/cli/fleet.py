@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from odolake_collector.cli.devices import device
+from odolake_collector.cli.devices import device, report_scalings
 
 tenant_argument = click.argument("tenant_name", metavar="TENANT")
 device_argument = click.argument("name", metavar="DEVICE")
@@ -18,10 +18,14 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 def add_many(tenant_name: str, file: Path, out: Path) -> None:
     """Add the devices of a CSV file with the columns device, dbc, role, can, obd and gnss."""
     from odolake_collector.fleet.bulk import add_devices, read_rows
+    from odolake_collector.fleet.devices import changed_scalings
     from odolake_collector.home import Home
 
     home, rows = Home.open(), read_rows(file)
-    add_devices(home, home.vault.tenant(tenant_name), rows, out)
+    tenant = home.vault.tenant(tenant_name)
+    changes = (c for row in rows for c in changed_scalings(home, tenant, row.device, row.dbcs))
+    report_scalings(list(dict.fromkeys(changes)), ask=True)
+    add_devices(home, tenant, rows, out)
     click.echo(f"{len(rows):,} devices; their folders are in {out}")
 
 
@@ -30,7 +34,7 @@ def add_many(tenant_name: str, file: Path, out: Path) -> None:
 @click.option("--pseudonyms", is_flag=True, help="Show them too. The audit log records it.")
 @click.option("--format", "kind", type=click.Choice(["table", "csv", "json"]), default="table")
 def list_devices(tenant_name: str, pseudonyms: bool, kind: str) -> None:
-    """List devices with their last contact, backlog and losses."""
+    """List devices with their last contact, versions, backlog and frame accounting."""
     import dataclasses
 
     import pyarrow as pa
@@ -49,9 +53,13 @@ def list_devices(tenant_name: str, pseudonyms: bool, kind: str) -> None:
         owned = {d.name: " ".join(vehicle.pseudonym for vehicle in d.vehicles) for d in devices}
         rows = [row | {"vehicles": owned.get(row["device"])} for row in rows]
     rows = [r | {"last_contact": r["last_contact_s"] and r["last_contact_s"] * 10**6} for r in rows]
-    counts = ("backlog", "bytes_received", "frames_seen", "frames_lost")
+    counts: tuple[str, ...]
+    counts = ("backlog", "bytes_received", "frames_seen", "frames_stored", "frames_filtered")
+    counts += ("frames_lost", "frames_pending", "profile", "profile_pushed")
     columns = [("device", pa.string()), ("revoked", pa.bool_()), ("last_contact", TIME)]
-    columns += [(name, pa.int64()) for name in counts] + [("vehicles", pa.string())] * pseudonyms
+    columns += [(name, pa.int64()) for name in counts]
+    texts = ["profile_error", "agent_version", *["vehicles"] * pseudonyms]
+    columns += [(name, pa.string()) for name in texts]
     print_rows(pa.Table.from_pylist(rows, pa.schema(columns)).to_reader(), kind)
 
 
@@ -113,11 +121,11 @@ def transfer(tenant_name: str, name: str, at: str | None) -> None:
 
     from odolake_collector.fleet import lifecycle
     from odolake_collector.home import Home
+    from odolake_collector.periods import moment_us
     from odolake_collector.reports import moment
-    from odolake_dbc.logs.times import parse_time
 
     home = Home.open()
     tenant = home.vault.tenant(tenant_name)
-    at_us = parse_time(at, tenant.timezone) if at else time.time_ns() // 1000
+    at_us = moment_us(at, tenant) if at else time.time_ns() // 1000
     lifecycle.transfer(home, tenant, name, at_us)
     click.echo(f"From {moment(at_us)} UTC on, {name} has a new pseudonym")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from odolake_collector.ingest.directory import Directory
 from odolake_collector.ingest.status import Counts
 from odolake_collector.lake.ledger import StreamKey
+from odolake_collector.profiles.offers import Offers
 from odolake_collector.vault import Vault
 from odolake_wire.errors import OdolakeError, Reason, RefusedError
 from odolake_wire.messages import Delivery, Message, TimeReply, TimeRequest, decode
@@ -55,6 +56,7 @@ class Gate:
         self.directories: dict[str, Directory] = {}
         self.unreadable: set[str] = set()  # tenants, as of the last refresh
         self._vault, self._counts, self._admit, self._publish = vault, counts, admit, publish
+        self._offers = Offers()
         self._strangers = ThreadPoolExecutor(1, "look-up")
         self._room = threading.Semaphore(_MOST_LOOK_UPS)
         self._looked_up_s: dict[Address, float] = {}
@@ -111,7 +113,9 @@ class Gate:
         sender = Sender(address, key_id, device.keys[key_id])
         if kind == Kind.BATCH:
             delivery = decode(plain, Delivery)
-            self._counts.heard(address, len(sealed), delivery.backlog, key_id)
+            self._counts.heard(address, len(sealed), delivery.backlog, key_id, delivery.report)
+            if offer := self._offers.due(address, device, delivery, time.monotonic()):
+                self.answer(sender, Kind.PROFILE, offer)
             key = StreamKey.of(directory.tenant, device, delivery.stream)
             self._admit(Arrival(sender, key, delivery))
         elif kind == Kind.TIME_REQUEST:

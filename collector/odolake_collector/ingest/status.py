@@ -13,6 +13,7 @@ from odolake_collector.vault import Vault
 from odolake_dbc.series import Tally
 from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import format_id
+from odolake_wire.messages import Report
 from odolake_wire.topics import Address
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class Contact(msgspec.Struct, array_like=True):
     backlog: int  # batches in the spool when the last one was sent
     key_id: int
     bytes_received: int
+    report: Report | None = None
 
 
 class Status(msgspec.Struct):
@@ -45,7 +47,9 @@ class Status(msgspec.Struct):
             old = self.contacts.get(device, Contact(0, 0, 0, 0))
             latest, size = max(new, old, key=lambda c: c.time_s), old.bytes_received
             self.contacts[device] = msgspec.structs.replace(
-                latest, bytes_received=size + new.bytes_received
+                latest,
+                bytes_received=size + new.bytes_received,
+                report=latest.report or new.report or old.report,
             )
 
 
@@ -73,8 +77,10 @@ class Counts:
     def refused(self, tenant: str | None, reason: str) -> None:
         self._add(tenant, Status(refused={str(reason): 1}))
 
-    def heard(self, address: Address, size: int, backlog: int, key_id: int) -> None:
-        contact = Contact(int(time.time()), backlog, key_id, size)
+    def heard(
+        self, address: Address, size: int, backlog: int, key_id: int, report: Report | None = None
+    ) -> None:
+        contact = Contact(int(time.time()), backlog, key_id, size, report)
         self._add(address.tenant, Status(contacts={address.device: contact}))
 
     def took(self, tenant: str, totals: dict[str, int], tally: Tally) -> None:

@@ -82,6 +82,7 @@ class NamedSignal(Record, frozen=True):
     message: str
     signal: str
     unit: str = ""
+    like_degrees: bool = False  # its values have read like a coordinate
 
 
 class Tombstone(Record, frozen=True):
@@ -89,7 +90,13 @@ class Tombstone(Record, frozen=True):
 
     from_us: int
     to_us: int  # exclusive
-    vin_hash: str | None = None  # if set, data that names another VIN is not meant
+    vin_hash: str | None = None  # for one VIN's data only; if empty, for data that names none
+
+
+class PushedProfile(Record, frozen=True):
+    version: int
+    name: str  # the file's, for people
+    content: bytes  # as the gateway gets it
 
 
 class Device(Record, frozen=True):
@@ -98,16 +105,18 @@ class Device(Record, frozen=True):
     keys: dict[int, bytes]
     vehicles: tuple[Vehicle, ...]
     dbcs: tuple[DbcUse, ...] = ()
+    former_dbcs: tuple[DbcUse, ...] = ()  # stored rows may have come from them
     named_signals: tuple[NamedSignal, ...] = ()
     given_roles: tuple[Role, ...] = ()  # what the user said
     roles: tuple[Role, ...] = ()  # those, the ones found and the built-in ones, best first
     revoked: bool = False
     tombstones: tuple[Tombstone, ...] = ()
+    profile: PushedProfile | None = None
 
     @property
     def reading(self) -> Hashable:
         """Equal for devices whose data is decoded and protected alike."""
-        return self.dbcs, self.named_signals, self.given_roles, self.roles
+        return self.dbcs, self.former_dbcs, self.named_signals, self.given_roles, self.roles
 
     def vehicle_at(self, time_us: int, vin: str | None) -> Vehicle | None:
         """By the data's time, never its arrival. None for a VIN that this owner has not shown."""
