@@ -21,7 +21,7 @@ from tests.parts import AWS_ENVIRONMENT, ROOT, Process, free_port, wait_until
 
 BASE = "localhost/odolake-base:latest"  # made by .ci/container
 # Neither needs privileges beyond root's own, so they work inside a container too.
-BUILDAH = ["buildah", "--storage-driver", "vfs"]
+BUILDAH = ["env", "STORAGE_DRIVER=vfs", "buildah"]
 ISOLATION = ["--isolation", "chroot", "--network", "host"]
 USER = 10001
 
