@@ -1,7 +1,8 @@
 """What a device's signals mean: its DBCs, the signals of its imported files, and their roles."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from odolake_collector.vault import Device, NamedSignal, Vault
 from odolake_dbc.layout import BusDatabase, Database, Message, Signal
 from odolake_dbc.load import parse_dbc
-from odolake_dbc.role import ROLE_UNITS, ROLES, Role
+from odolake_dbc.role import POSITION, ROLE_UNITS, ROLES, Role
 from odolake_dbc.roles.find import find_roles, role_of
 from odolake_dbc.roles.known import DERIVED_SPEED, KNOWN
 from odolake_dbc.roles.words import factor_to, unitless
@@ -21,8 +22,22 @@ def dbcs_of(vault: Vault, tenant: str, device: Device) -> list[BusDatabase]:
 
 
 def described(vault: Vault, tenant: str, device: Device) -> list[BusDatabase]:
-    """The DBCs, and the imported signals in the same form."""
-    return dbcs_of(vault, tenant, device) + as_databases(device.named_signals)
+    """All that stored rows may have come from: the DBCs, the imported signals in the same form,
+    and the signals that only earlier DBCs had."""
+    known = dbcs_of(vault, tenant, device) + as_databases(device.named_signals)
+    for use in reversed(device.former_dbcs):
+        names = {(message.name, signal.name) for message, signal in signals_of(known)}
+        messages = (
+            replace(m, signals=tuple(s for s in m.signals if (m.name, s.name) not in names))
+            for m in _parsed(vault, tenant, use.digest).messages
+        )
+        known.append(BusDatabase(use.bus, Database(tuple(m for m in messages if m.signals))))
+    return known
+
+
+def signals_of(databases: Sequence[BusDatabase]) -> Iterator[tuple[Message, Signal]]:
+    for each in databases:
+        yield from ((m, signal) for m in each.database.messages for signal in m.signals)
 
 
 def as_databases(named: Iterable[NamedSignal]) -> list[BusDatabase]:
@@ -45,6 +60,9 @@ def with_roles(vault: Vault, tenant: str, device: Device) -> Device:
     redefined = {(r.message, r.signal, r.role) for r in found if r.factor != 1 or r.valid} & known
     others = [r for r in found if (r.message, r.signal, r.role) not in known - redefined]
     others += [role for role in KNOWN if (role.message, role.signal, role.role) not in redefined]
+    placed = {(role.message, role.signal) for pair in position_pairs(others) for role in pair}
+    unnamed = ((s.message, s.signal) for s in device.named_signals if s.like_degrees)
+    others += [Role(POSITION, *name) for name in unnamed if name not in placed]
     halves = {
         role
         for pair in position_pairs(others)
@@ -75,12 +93,7 @@ def _parse_role(text: str, databases: Sequence[BusDatabase]) -> Role:
         raise OdolakeError(
             f"--role {text}: write ROLE=MESSAGE.SIGNAL, where ROLE is one of {', '.join(ROLES)}"
         )
-    signals = {
-        f"{message.name}.{signal.name}": (message, signal)
-        for each in databases
-        for message in each.database.messages
-        for signal in message.signals
-    }
+    signals = {f"{m.name}.{signal.name}": (m, signal) for m, signal in signals_of(databases)}
     name, unit = target, ""
     if name not in signals and ":" in target:
         name, _, unit = target.rpartition(":")

@@ -9,7 +9,7 @@ from odolake_wire.batch import Batch
 from odolake_wire.frames import Frames
 from odolake_wire.samples import Name, Sample, Samples
 from odolake_wire.settings import load_settings
-from tests.collector.harness import T0, Fleet, Running, counting, drive, stored_bytes, verdicts
+from tests.collector.harness import DBC, T0, Fleet, Running, counting, drive, stored_bytes, verdicts
 
 
 def test_the_list_has_contact_backlog_and_losses_and_pseudonyms_only_on_request(fleet):
@@ -53,6 +53,8 @@ def test_many_from_a_csv_file(fleet, tmp_path, text):
         ("device,dbc\nvan-a,\nvan-b,absent.dbc\n", "line 3"),
         ("device\n3.51E+14\n", "spreadsheet"),
         ("device,colour\nvan-a,red\n", "unknown column 'colour'"),
+        ("device,can\nvan-a,can0,can1\n", "line 2: more cells than columns"),
+        ("device,gnss\nvan-a,yes\n", "`gnss` must be"),
         ("name\nvan-a\n", "`device` column"),
     ],
 )
@@ -168,3 +170,29 @@ def test_a_lost_vault_is_restored_and_an_erasure_since_the_backup_holds(
     assert verdicts(fleet.collect(*sent))[2:] == [(2, "STORED"), (3, "DROPPED")]
     assert fleet.values(vehicle=fleet.pseudonym()) == fleet.values() == [*range(5), *range(10, 15)]
     assert leaver.encode() not in stored_bytes(vault)
+
+
+def test_what_came_from_a_former_dbc_keeps_its_meaning(tmp_path):
+    fleet = Fleet.at(tmp_path, location="exact")
+    fleet.dbc_path.write_text(DBC.replace("Latitude", "Pos1").replace("Longitude", "Pos2"))
+    fleet.add("van-one")
+    fleet.collect(fleet.sealed(Batch(Frames.of(drive(T0)))))
+    fleet.dbc_path.write_text(DBC.partition("BO_ 257")[0])
+    fleet.add("van-one")
+    fleet.run("tenant", "set", "acme", "--location", "none", "--yes")
+    assert {row["signal"] for row in fleet.rows()} == {"VehicleSpeed"}
+    assert len(fleet.rows("trips")) == 1
+
+
+def test_what_is_newer_than_a_backup_is_named_and_can_be_erased(fleet, tmp_path, monkeypatch):
+    monkeypatch.setenv("ODOLAKE_BACKUP_PASSPHRASE", "correct horse battery")
+    fleet.run("vault", "backup", tmp_path / "backup")
+    fleet.add("newer")
+    newer = fleet.pseudonym("newer")
+    fleet.collect(fleet.sealed(counting(0), 0, "newer"))
+    fleet.run("tenant", "set", "acme", "--location", "none", "--yes")
+    fleet.home.vault.store.delete(entry.key for entry in fleet.home.vault.store.entries())
+    assert newer in fleet.run("vault", "restore", tmp_path / "backup")
+    assert fleet.tenant.location == "none"
+    fleet.run("erase", "acme", "--vehicle", newer, "--yes")
+    assert fleet.rows() == []

@@ -211,7 +211,7 @@ def test_requests_from_a_system_of_record(tmp_path):
 
 def test_a_frozen_day_is_erased_and_tightened_too(tmp_path):
     fleet = two_vans(tmp_path)
-    fleet.run("tenant", "set", "acme", "--keep", "signals=30")
+    fleet.run("tenant", "set", "acme", "--keep", "signals=30", "--yes")
     apply_retention(fleet.home, fleet.tenant, dt.date(2024, 6, 1))
     fleet.run("aggregate", "acme", "--rebuild")
     assert (len(fleet.rows()), len(fleet.rows("trips"))) == (0, 4)
@@ -239,3 +239,33 @@ def test_tenant_remove_leaves_only_its_audit_log(tmp_path):
     assert left == ["vault/audit/acme"]
     assert "tenant removed" in fleet.run("audit", "acme")
     assert fleet.run("tenant", "list").startswith("other")
+
+
+def test_erasing_the_later_vehicle_spares_the_earlier_ones_data_without_a_vin(fleet):
+    fleet.collect(fleet.sealed(counting(0, vin=VIN), 0))
+    fleet.collect(fleet.sealed(counting(2, vin="B" * 17), 2))
+    fleet.run("erase", "acme", "van-one", "--vehicle", fleet.pseudonym(), "--yes")
+    late = (fleet.sealed(counting(n), n) for n in (1, 3))
+    assert verdicts(fleet.collect(*late)) == [(1, "STORED"), (3, "DROPPED")]
+
+
+def test_rows_dated_in_the_future_stay_erased(fleet, tmp_path):
+    log = candump(tmp_path / "later.log", drive(T0 + 20_000 * DAY))
+    fleet.run("import", "acme", "van-one", log)
+    fleet.run("erase", "acme", "van-one", "--yes")
+    fleet.run("import", "acme", "van-one", log, "--timezone", "UTC")
+    assert fleet.rows() == []
+
+
+def test_far_dates_and_nulls_and_passages_whose_trips_have_expired(tmp_path):
+    fleet = two_vans(tmp_path)
+    null = tmp_path / "null.jsonl"
+    null.write_text('{"device": "van-one", "trip": null, "id": 17}')
+    assert "`trip` is null" in fleet.run("erase", "acme", "--requests", null, "--yes", fails=True)
+    keep = "--keep", "signals=30", "--keep", "trips=30"
+    fleet.run("tenant", "set", "acme", *keep, "--timezone", "Europe/Berlin", "--yes")
+    fleet.run("upkeep")
+    fleet.run(
+        "erase", "acme", "van-one", "--from", "0001-01-02", "--to", "9999-12-31T23:59Z", "--yes"
+    )
+    assert {row["vehicle"] for row in fleet.rows("passages")} == {fleet.pseudonym("van-two")}

@@ -154,3 +154,38 @@ def test_every_public_log_imports_or_is_refused_clearly(recordings, tmp_path):
     assert errors.keys() == REFUSED.keys(), errors
     for name, message in errors.items():
         assert REFUSED[name].lower() in message.lower()
+
+
+def test_a_log_saved_another_way_or_since_grown_doubles_nothing(fleet, tmp_path):
+    short, long = (candump(tmp_path / f"{n}.log", count_frames(range(n))) for n in (40, 60))
+    (crlf := tmp_path / "crlf.log").write_bytes(long.read_bytes().replace(b"\n", b"\r\n"))
+    fleet.run("import", "acme", "van-one", short, long, crlf)
+    assert "part of a longer file" in fleet.run("import", "acme", "van-one", short)
+    assert fleet.values() == list(range(60))
+    fleet.run("import", "acme", "van-one", crlf, "--start", "2024-05-01T08:00:00Z")
+    assert fleet.values() == list(range(60))
+
+
+@pytest.mark.parametrize(
+    ("header", "coarsened"),
+    [
+        ("Lat [WGS84],Lon [WGS84]", True),
+        ("Latitude (°N),Longitude (°E)", True),
+        ("gpslat,gpslon", True),
+        ("lattitude,longtitude", True),
+        ("pos_x,pos_y", False),
+        ("широта,долгота", False),
+        ("a,b", False),
+    ],
+)
+def test_no_spelling_lets_an_exact_position_through(fleet, tmp_path, header, coarsened):
+    rows = (
+        f"{T0 // 10**6 + n},{48.137154 + n * 1.3e-5:.6f},11.576124,{n / 7 + 3:.6f},7\n"
+        for n in range(50)
+    )
+    (path := tmp_path / "log.csv").write_text(f"time,{header},load,driver\n" + "".join(rows))
+    said = fleet.run("import", "acme", "van-one", path)
+    rows = [row for row in fleet.rows() if row["message"] == "CSV"]
+    assert not {48.137154, 11.576124} & {row["value"] for row in rows}
+    assert len(rows) == (150 if coarsened else 50)
+    assert "CSV.driver" in said

@@ -92,11 +92,15 @@ def test_the_catalog_has_units_roles_and_value_names_but_nothing_withheld(fleet)
     assert ("Body", "VIN_1") not in catalog
 
 
-def test_a_dbc_that_changes_a_scale_is_reported(fleet):
+def test_a_dbc_that_changes_a_scale_is_reported(fleet, tmp_path):
+    (original := tmp_path / "original.dbc").write_text(DBC)
     fleet.dbc_path.write_text(DBC.replace('(0.01,0) [0|0] "km/h"', '(0.02,0) [0|0] "mph"'))
     said = fleet.run("device", "add", "acme", "van-one", "--dbc", fleet.dbc_path)
     assert "Motion.VehicleSpeed: raw * 0.01 + 0 km/h becomes raw * 0.02 + 0 mph" in said
     assert [r["unit"] for r in fleet.rows("catalog") if r["message"] == "Motion"] == ["mph"]
+    assert "becomes" in fleet.run(
+        "import", "acme", "van-one", "absent", "--dbc", original, fails=True
+    )
 
 
 def test_a_tenant_can_have_a_bucket_of_its_own(fleet, bucket):
@@ -122,3 +126,23 @@ def test_without_the_extra_a_command_says_what_to_install(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert "pip install '.[collector]'" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_place_with_the_users_own_files_is_refused(fleet, bucket):
+    open_store(bucket).put("trips/mine.csv", b"mine")
+    assert "trips holds data" in fleet.run("tenant", "add", "new", "--lake", bucket, fails=True)
+    assert "holds other data" in fleet.run("provision", "new", "--bucket", bucket, fails=True)
+
+
+def test_a_dbc_replaces_only_that_of_its_own_bus(fleet, tmp_path):
+    for name, bus in (("a", "can1"), ("b", "can2"), ("c", "can1")):
+        (tmp_path / f"{name}.dbc").write_text(DBC + f'CM_ "{name}";')
+        said = fleet.run(
+            "device", "add", "acme", "van-one", "--dbc", f"{bus}={tmp_path}/{name}.dbc"
+        )
+    assert "DBCs: test.dbc, can2=b.dbc, can1=c.dbc" in said
+
+
+def test_a_shorter_retention_is_asked_about(fleet):
+    assert "for good" in fleet.run("tenant", "set", "acme", "--keep", "30", input="n\n", fails=True)
+    assert fleet.tenant.keep_days == {}

@@ -144,7 +144,7 @@ def test_ingest_compaction_aggregation_and_erasure_at_once(any_fleet):
 def test_retention_by_table(fleet):
     days = [fleet.sealed(Batch(Frames.of(drive(T0 + n * DAY))), n) for n in range(3)]
     fleet.collect(*days)
-    said = fleet.run("tenant", "set", "acme", "--keep", "signals=1", "--keep", "track=2")
+    said = fleet.run("tenant", "set", "acme", "--keep", "signals=1", "--keep", "track=2", "--yes")
     assert "signals 1 days, track 2 days" in said and "for 1 days" in said
     apply_retention(fleet.home, fleet.tenant, dt.date(2023, 11, 17))
     fleet.run("aggregate", "acme", "--rebuild")

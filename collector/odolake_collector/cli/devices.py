@@ -56,8 +56,8 @@ def add(
 ) -> None:
     """Add a device, or change one.
 
-    A device that exists keeps its key and its pseudonym. DBCs replace those that it had, and roles
-    join them.
+    A device that exists keeps its key and its pseudonym. A DBC replaces those that it had for
+    the same bus or under the same file name, and roles join those that it had.
     """
     from odolake_collector.fleet.devices import changed_scalings, set_device
     from odolake_collector.fleet.gateway import CONFIG_NAME, Sources, check_folder, write_folder
@@ -76,12 +76,7 @@ def add(
         if file.database.repairs:
             count = len(file.database.repairs)
             click.echo(f"{file.path}: {count} repairs; `odolake dbc check` lists them")
-    if changes := changed_scalings(home, tenant, name, files):
-        click.echo("From now on these signals would mean something else:")
-        click.echo("\n".join(f"  {change}" for change in changes))
-        click.echo("Stored values stay as they are until you replay or import them again.")
-        if not yes and sys.stdin.isatty():
-            click.confirm("Go on?", abort=True)
+    report_scalings(changed_scalings(home, tenant, name, files), ask=not yes)
     added = set_device(home, tenant, name, files, roles)
     click.echo(f"{'Kept' if existed else 'Added'} device {name} of tenant {tenant.name}")
     show_meanings(home, tenant, added)
@@ -98,11 +93,23 @@ def add(
             )
 
 
+def report_scalings(changes: list[str], ask: bool = False) -> None:
+    if changes:
+        click.echo("From now on these signals mean something else:")
+        click.echo("\n".join(f"  {change}" for change in changes))
+        click.echo("Stored values stay as they are until you replay or import them again.")
+        if ask and sys.stdin.isatty():
+            click.confirm("Go on?", abort=True)
+
+
 def show_meanings(home: "Home", tenant: "Tenant", of: "Device") -> None:
     from odolake_collector.protect import guard_of
     from odolake_collector.reports import role_lines, suspect_lines
     from odolake_dbc.roles.known import DERIVED_SPEED, KNOWN
 
+    if of.dbcs:
+        uses = (f"{use.bus}={use.name}" if use.bus else use.name for use in of.dbcs)
+        click.echo(f"DBCs: {', '.join(uses)}")
     own = [role for role in of.roles if role not in (*KNOWN, DERIVED_SPEED)]
     click.echo(f"Roles: those of OBD-II, J1939 and GNSS{', and' if own else ''}")
     for line in role_lines(own):

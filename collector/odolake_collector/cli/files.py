@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from odolake_collector.cli.devices import dbc_option, role_option
+from odolake_collector.cli.devices import dbc_option, report_scalings, role_option
 
 if TYPE_CHECKING:
     from odolake_collector.convert import Summary
@@ -61,6 +61,7 @@ def import_(
 
     A file that was imported before adds nothing. With other DBCs or times, its rows are replaced.
     """
+    from odolake_collector.fleet.devices import changed_scalings
     from odolake_collector.home import Home
     from odolake_collector.importers.exports import ReadOptions
     from odolake_collector.importers.run import Request, import_files
@@ -78,6 +79,9 @@ def import_(
     files = [DbcFile.read(option) for option in dbcs]
     source = None if device else "folder" if device_from == "folder" else "column"
     request = Request(paths, device, source, options, files, roles)  # type: ignore[arg-type]
+    names = [device] if device else [each.name for each in home.vault.devices(tenant.name) if files]
+    changes = (change for name in names for change in changed_scalings(home, tenant, name, files))
+    report_scalings(list(dict.fromkeys(changes)) if files else [], ask=True)
     done = failed = 0
     with _progress_bar() as (advance, echo):
         for outcome in import_files(home, tenant, request, advance):
@@ -182,11 +186,14 @@ def _decoded_in_words(summary: "Summary") -> str:
 def _imported_in_words(imported: "Imported") -> str:
     from odolake_collector.reports import frames_read, span, tally_lines
 
-    if imported.unchanged:
-        return "imported before; nothing to add"
+    if imported.unchanged is not None:
+        return f"imported before{imported.unchanged}; nothing to add"
     read = f"{imported.samples:,} values read" if imported.samples else frames_read(imported.tally)
     stored = f"{imported.values:,} values stored{' in place of its old ones' * imported.replaced}"
     notes = [f"  {note}" for note in imported.notes]
+    if imported.withheld:
+        withheld = ", ".join(sorted(imported.withheld))
+        notes.append(f"  withheld by the privacy policy, unless --role plain=… says so: {withheld}")
     if imported.dropped:
         notes.append(f"  {imported.dropped:,} dropped: their time was erased or is past retention")
     first = f"{imported.format}, {read}, {stored}{span(imported.first_us, imported.last_us)}"

@@ -39,13 +39,12 @@ def erase(tenant_name: str, requests: IO[str] | None, yes: bool, **asked: str | 
     """
     from odolake_collector.home import Home
     from odolake_collector.rights.request import Request
-    from odolake_wire.settings import convert_settings
 
     home = Home.open()
     tenant = home.vault.tenant(tenant_name)
     given = {{"start": "from", "end": "to"}.get(k, k): v for k, v in asked.items() if v is not None}
     if requests is None:
-        wanted = [convert_settings(given, Request, "odolake erase")] if given else []
+        wanted = [Request.parse(given, "odolake erase")] if given else []
         _erase(home, tenant, wanted, yes)
     elif given:
         raise click.UsageError("with --requests, the requests name the devices")
@@ -57,7 +56,6 @@ def _erase_stream(home: "Home", tenant: "Tenant", lines: IO[str], yes: bool) -> 
     """A file's requests are carried out together; a pipe's, each as it comes."""
     from odolake_collector.rights.request import Request, plan
     from odolake_wire.errors import OdolakeError
-    from odolake_wire.settings import convert_settings
 
     piped, waiting, failed = not lines.seekable(), [], False
     if piped and not yes:
@@ -65,7 +63,7 @@ def _erase_stream(home: "Home", tenant: "Tenant", lines: IO[str], yes: bool) -> 
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
-                request = convert_settings(json.loads(line), Request, "the request")
+                request = Request.parse(json.loads(line), "the request")
                 if not _done_before(home, tenant, request):
                     plan(home, tenant, request)
                     waiting.append(request)
@@ -84,9 +82,7 @@ def _done_before(home: "Home", tenant: "Tenant", request: "Request") -> bool:
 
     if request.id is None:
         return False
-    return any(
-        e.get("request") == tenant.hash("request", request.id) for e in entries(home, tenant.name)
-    )
+    return any(e.get("request") == request.digest(tenant) for e in entries(home, tenant.name))
 
 
 def _erase(home: "Home", tenant: "Tenant", requests: "list[Request]", yes: bool) -> None:
@@ -104,7 +100,8 @@ def _erase(home: "Home", tenant: "Tenant", requests: "list[Request]", yes: bool)
         what = f"{moment(erasure.from_us)} to {moment(erasure.to_us)} UTC"
         if erasure.scope == "vehicle":
             what = f"{len(erasure.pseudonyms)} of its vehicles, with pseudonym, VIN and archive key"
-        click.echo(f"{erasure.device}: {what}: {going.values:,} values and {going.trips:,} trips")
+        amount = f"{going.values:,} values and {going.trips:,} trips"
+        click.echo(f"{erasure.device or 'no device'}: {what}: {amount}")
     if erasures:
         click.echo("They go from every table and the archive. The tenant's stored exports go too.")
         if not yes:
@@ -146,16 +143,18 @@ def export(
 ) -> None:
     """Export one vehicle's data, or a table."""
     from odolake_collector.home import Home
+    from odolake_collector.periods import moment_us
     from odolake_collector.rights import export as exporting
-    from odolake_dbc.logs.times import parse_time
+    from odolake_collector.rights.erase import finish_erasures
 
     home = Home.open()
     tenant = home.vault.tenant(tenant_name)
+    finish_erasures(home, tenant.name)
     device = home.vault.device(tenant.name, device_name) if device_name else None
     if vehicle and device_name not in (None, home.vault.device_of(tenant.name, vehicle).name):
         raise click.UsageError(f"{vehicle} is no vehicle of {device_name}")
     vehicles = [vehicle] if vehicle else [v.pseudonym for v in device.vehicles] if device else []
-    period = (parse_time(time, tenant.timezone) if time else None for time in (start, end))
+    period = (moment_us(time, tenant) if time else None for time in (start, end))
     selection = exporting.Selection(table, device, vehicles, next(period), next(period), wide)
     ending = out.suffix.lower().lstrip(".") if out else ""
     kind = kind or (ending if ending in ("csv", "json") else "parquet")

@@ -124,6 +124,13 @@ def set_(name: str, keep: tuple[str, ...], yes: bool, **settings: Any) -> None:
         click.confirm(
             "Stored positions will be rewritten, which cannot be undone. Go on?", abort=True
         )
+    shorter = [
+        f"{table} older than {days} days"
+        for table, days in changes.get("keep_days", {}).items()
+        if days < current.keep_days.get(table, days + 1)
+    ]
+    if shorter and not yes:
+        click.confirm(f"Upkeep will delete for good: {', '.join(shorter)}. Go on?", abort=True)
     if changes:
         current = set_tenant(home, name, **changes)
     click.echo("\n".join(describe_policy(current)))

@@ -32,14 +32,14 @@ def replay(tenant_name: str, device: str | None, start: str | None, end: str | N
     """Decode archived batches again with the present DBCs, and swap their rows."""
     from odolake_collector.home import Home
     from odolake_collector.ingest import replay as replaying
+    from odolake_collector.periods import moment_us
     from odolake_collector.reports import tally_lines
-    from odolake_dbc.logs.times import parse_time
     from odolake_wire.batch import LATEST_US
 
     home = Home.open()
     tenant = home.vault.tenant(tenant_name)
-    first_us = parse_time(start, tenant.timezone) if start else 0
-    last_us = parse_time(end, tenant.timezone) - 1 if end else LATEST_US
+    first_us = moment_us(start, tenant) if start else 0
+    last_us = moment_us(end, tenant) - 1 if end else LATEST_US
     done = replaying.replay(home, tenant, device, (first_us, last_us))
     if not done.batches:
         raise click.ClickException(
@@ -73,6 +73,7 @@ def backup(file: Path) -> None:
 def restore(file: IO[bytes]) -> None:
     """Fill an empty vault from a backup. Erasures made since then stay in force."""
     from odolake_collector.home import Home
+    from odolake_collector.query import query
     from odolake_collector.rights.tombstones import bury_again
     from odolake_collector.vault import backup as backups
 
@@ -81,7 +82,15 @@ def restore(file: IO[bytes]) -> None:
     for tenant in home.vault.tenants():
         bury_again(home, tenant)
         home.vault.documents(tenant.name).forget_versions()
-        click.echo(f"{tenant.name}: {len(home.vault.devices(tenant.name)):,} devices")
+        devices = home.vault.devices(tenant.name)
+        click.echo(f"{tenant.name}: {len(devices):,} devices")
+        with query(home, tenant.name, "SELECT DISTINCT vehicle FROM signals") as reader:
+            stored = set(reader.read_all()["vehicle"].to_pylist())
+        if newer := stored - {v.pseudonym for device in devices for v in device.vehicles}:
+            click.echo(
+                f"  These vehicles are newer than the backup, and now belong to no device:"
+                f" {', '.join(sorted(newer))}. `odolake erase {tenant.name} --vehicle` erases one."
+            )
 
 
 def _passphrase(twice: bool) -> str:
@@ -114,7 +123,7 @@ def provision(tenant_name: str, bucket: str | None, as_template: bool) -> None:
         return
     if tenant and home.lake(tenant).url != url:
         raise click.ClickException(f"the lake of {tenant_name} is at {home.lake(tenant).url}")
-    click.echo("\n".join(apply.provision(tenant_name, url.removeprefix("s3://"))))
+    click.echo("\n".join(apply.provision(tenant_name, url.removeprefix("s3://"), bool(tenant))))
     if not tenant:
         click.echo(f"Next: odolake tenant add {tenant_name} --lake {url}")
 

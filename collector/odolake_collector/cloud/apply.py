@@ -7,11 +7,15 @@ import boto3
 
 from odolake_collector.cloud.template import Json, template
 from odolake_collector.storage.s3 import S3Store
+from odolake_wire.errors import OdolakeError
 
 
-def provision(tenant: str, bucket: str) -> list[str]:
-    """Returns a line for each thing that is now there."""
+def provision(tenant: str, bucket: str, in_use: bool) -> list[str]:
+    """Returns a line for each thing that is now there. `in_use` says that the tenant has it."""
     store = S3Store(f"s3://{bucket}")
+    with store.explained(unless=("NoSuchBucket",)):
+        if not in_use and store.client.list_objects_v2(Bucket=bucket, MaxKeys=1)["KeyCount"]:
+            raise OdolakeError(f"{store.url} holds other data, whose rules would be replaced")
     region, partition = store.client.meta.region_name, store.client.meta.partition
     resources = template(tenant, bucket, partition)["Resources"]
     parts = {name: resource["Properties"] for name, resource in resources.items()}

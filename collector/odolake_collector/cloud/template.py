@@ -4,9 +4,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from odolake_collector.lake.specs import TABLES
+from odolake_collector.lake.specs import EXPORTS, TABLES
 from odolake_collector.lake.table import TableSpec
-from odolake_collector.rights.export import EXPORT_DAYS, EXPORTS
+from odolake_collector.rights.export import EXPORT_DAYS
 
 Json = dict[str, Any]
 

@@ -55,6 +55,8 @@ def read_rows(path: Path) -> list[Row]:
                 raise OdolakeError(f"{name!r} cannot name a device{spoilt}")
             if name in rows:
                 raise OdolakeError(f"device {name} is listed twice")
+            if not re.fullmatch(r"|auto|gpsd|.*[/:].*", cells.get("gnss", "")):
+                raise OdolakeError("`gnss` must be auto, gpsd, a serial device or a URL")
             dbcs = list(map(read_dbc, lists["dbc"]))
             parse_roles(lists["role"], [dbc.for_bus for dbc in dbcs])
         except (OdolakeError, OSError) as error:
@@ -74,10 +76,14 @@ def _records(path: Path) -> list[tuple[int, dict[str, str]]]:
         header = [cell.strip().lower() for cell in splits[delimiter]]
         if "device" not in header:
             continue
-        if unknown := set(header) - {*COLUMNS, ""}:
+        if unknown := set(header) - {*COLUMNS, "", "note", "notes", "remarks", "comment"}:
             raise OdolakeError(f"{path}: unknown column {min(unknown)!r}; use {', '.join(COLUMNS)}")
         reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
         found = [(start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        if surplus := [number for number, cells in found if any(cells[len(header) :])]:
+            raise OdolakeError(
+                f"{path}, line {surplus[0]}: more cells than columns; part values by |"
+            )
         return [
             (number, {"device": ""} | dict(zip(header, cells, strict=False)))
             for number, cells in found

@@ -1,7 +1,7 @@
 """Adding a device, or changing how its data is read."""
 
 import secrets
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 import msgspec
 
@@ -9,11 +9,18 @@ from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.lake.catalog import CATALOG, Row, catalog_rows, update_catalog
-from odolake_collector.meanings import as_databases, described, parse_roles, with_roles
+from odolake_collector.meanings import (
+    as_databases,
+    dbcs_of,
+    described,
+    parse_roles,
+    signals_of,
+    with_roles,
+)
 from odolake_collector.protect import guard_of
 from odolake_collector.vault import DbcUse, Device, NamedSignal, Tenant, Vault, Vehicle
 from odolake_dbc.dbc_file import DbcFile
-from odolake_dbc.layout import BusDatabase, Message, Signal
+from odolake_dbc.layout import BusDatabase, Signal
 from odolake_dbc.shipped import shipped_databases
 from odolake_wire import names
 from odolake_wire.seal import KEY_BYTES
@@ -36,9 +43,9 @@ def set_device(
     roles: Sequence[str] = (),
     listed: set[Hashable] | None = None,
 ) -> Device:
-    """Adds the device. One that exists keeps its key and pseudonym: the DBCs, if any are given,
-    replace its own, and the roles join its own. A caller that adds many passes one `listed` to all,
-    which spares the catalog from being read for each."""
+    """Adds the device. One that exists keeps its key and pseudonym: a DBC replaces those of
+    the same bus or file name, and the roles join its own. A caller that adds many passes one
+    `listed` to all, which spares the catalog from being read for each."""
     vault = home.vault
     existing = vault.find_device(tenant.name, name)
     uses = tuple(
@@ -47,7 +54,14 @@ def set_device(
     )
 
     def changed(device: Device) -> Device:
-        device = msgspec.structs.replace(device, dbcs=uses or device.dbcs)
+        kept = [
+            old
+            for old in device.dbcs
+            if not any(old.bus == new.bus or old.name == new.name for new in uses)
+        ]
+        former = dict.fromkeys((*device.former_dbcs, *device.dbcs))
+        gone = tuple(old for old in former if old not in (*kept, *uses))
+        device = msgspec.structs.replace(device, dbcs=(*kept, *uses), former_dbcs=gone)
         known = described(vault, tenant.name, device)
         given = parse_roles(roles, known and known + _built_in())
         said = {(role.message, role.signal) for role in given}
@@ -81,8 +95,9 @@ def set_device(
 
 def changed_scalings(home: Home, tenant: Tenant, name: str, dbcs: Sequence[DbcFile]) -> list[str]:
     """Signals whose values would mean something else under the new DBCs."""
-    device = home.vault.find_device(tenant.name, name)
-    old = described(home.vault, tenant.name, device) if device else []
+    if not dbcs or not (device := home.vault.find_device(tenant.name, name)):
+        return []
+    old = dbcs_of(home.vault, tenant.name, device)
     before = {(m.name, s.name): _scaling(s) for m, s in signals_of(old)}
     after = {(m.name, s.name): _scaling(s) for m, s in signals_of([d.for_bus for d in dbcs])}
     return [
@@ -100,11 +115,6 @@ def rebuild_catalog(home: Home, tenant: Tenant) -> None:
     kinds = {device.reading: device for device in home.vault.devices(tenant.name)}
     rows = [row for device in kinds.values() for row in _catalog_of(home, tenant, device)]
     update_catalog(home.table(tenant, CATALOG), rows, replace=True)
-
-
-def signals_of(databases: Sequence[BusDatabase]) -> Iterator[tuple[Message, Signal]]:
-    for each in databases:
-        yield from ((m, signal) for m in each.database.messages for signal in m.signals)
 
 
 def _withholds_more(vault: Vault, tenant: Tenant, before: Device, after: Device) -> bool:

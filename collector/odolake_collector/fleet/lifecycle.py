@@ -7,6 +7,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from odolake_collector.aggregate.days import date_at
+from odolake_collector.aggregate.inputs import first_thawed
+from odolake_collector.aggregate.run import aggregate
 from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
@@ -41,6 +44,9 @@ def rotate_key(home: Home, tenant: Tenant, name: str, at_once: bool = False) -> 
 def transfer(home: Home, tenant: Tenant, name: str, at_us: int) -> Device:
     """Data from `at_us` on, stored already or not, is the new owner's, under a new pseudonym."""
 
+    if date_at(at_us, tenant.timezone) < first_thawed(tenant):
+        raise OdolakeError(f"retention has frozen the days before {first_thawed(tenant)}")
+
     def sold(device: Device) -> dict[str, Any]:
         latest_us = max(vehicle.owned_from_us for vehicle in device.vehicles)
         if at_us < latest_us:
@@ -61,6 +67,7 @@ def transfer(home: Home, tenant: Tenant, name: str, at_us: int) -> Device:
 
     rewrite = Rewrite(home.table(tenant, SIGNALS), ["vehicle", "time"], goes, relabelled)
     rewrite.carry_out(lambda files: overlapping(files, at_us, LATEST_US))
+    aggregate(home, tenant.name)
     return device
 
 

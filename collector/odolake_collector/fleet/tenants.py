@@ -4,6 +4,7 @@ import secrets
 
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.specs import FOLDERS
 from odolake_collector.vault import Tenant
 from odolake_dbc.logs.times import zone_of
 from odolake_wire.agent_config import Location
@@ -60,6 +61,7 @@ def describe_policy(tenant: Tenant) -> list[str]:
         f"It never holds:     {'; '.join(filter(None, discards))}.",
         f"The archive keeps:  {archive}.",
         f"Retention:          {retention or 'until erased'}.",
+        *([f"Data from before {tenant.frozen_before} is dropped."] if tenant.frozen_before else []),
         *([f"Limits:             {limits}."] if limits else []),
     ]
 
@@ -71,9 +73,10 @@ def _check_place(home: Home, tenant: Tenant) -> None:
         theirs = f"{home.lake(other).url}/"
         if ours.startswith(theirs) or theirs.startswith(ours):
             raise OdolakeError(f"{ours} overlaps the lake of tenant {other.name}; choose another")
-    snapshot = home.table(tenant, SIGNALS).find_snapshot()
-    if snapshot and snapshot.files():
-        raise OdolakeError(
-            f"{ours} holds data, but this vault does not know its tenant; restore the vault that"
-            " goes with it, or choose another name"
-        )
+    # Upkeep deletes whatever it does not know in these folders.
+    for folder in FOLDERS:
+        if any("/_delta_log/" not in entry.key for entry in home.lake(tenant).entries(folder)):
+            raise OdolakeError(
+                f"{ours}{folder} holds data that this vault does not know; choose another place,"
+                " or if it is odolake's, restore the vault that goes with it"
+            )

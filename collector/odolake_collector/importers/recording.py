@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from odolake_collector.importers.chunks import with_context
 from odolake_collector.importers.exports import Export, ReadOptions, canedge_message, open_export
 from odolake_collector.importers.find import Found
 from odolake_collector.vault import NamedSignal
 from odolake_dbc.logs import CanLog, NotCanLogError, content_id, open_log
+from odolake_dbc.roles.suspects import like_degrees
+from odolake_dbc.series import series_of_samples
 from odolake_wire.batch import Batch
 from odolake_wire.messages import STREAM_BYTES
+from odolake_wire.samples import Name
+
+_HEAD_RECORDS = 32
 
 
 class Recording:
@@ -52,9 +59,13 @@ class Recording:
         for samples in self._file.chunks():
             units = self._file.units
             named = [
-                NamedSignal(source=n.source, message=n.message, signal=n.signal, unit=units[n])
-                for n in samples.names
-                if n in units
+                NamedSignal(
+                    **name._asdict(),
+                    unit=units[name],
+                    like_degrees=like_degrees(units[name], each.value),
+                )
+                for each in series_of_samples(samples)
+                if (name := Name(each.source, each.message, each.signal)) in units
             ]
             yield Batch(samples=samples), named
 
@@ -70,6 +81,15 @@ def stream_of(path: Path, options: ReadOptions) -> bytes:
         return content
     chosen = repr((options.message, sorted(options.where))).encode()
     return hashlib.sha256(content + chosen).digest()[:STREAM_BYTES]
+
+
+def head_of(first: Batch) -> bytes:
+    """A recording's first records with their times. They are the same however it was saved, and
+    stay the same as it grows."""
+    samples = first.samples
+    times_us = np.unique(samples.time_us)[:_HEAD_RECORDS]
+    early = sorted(samples.take(np.isin(samples.time_us, times_us)).rows())
+    return repr((first.frames.take(slice(_HEAD_RECORDS)).rows(), early)).encode()
 
 
 def _absolute(found: Found) -> str:

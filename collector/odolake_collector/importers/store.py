@@ -1,28 +1,36 @@
 """One file into the lake, in one commit: all of its rows or none, and never twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from odolake_collector.home import Home
 from odolake_collector.importers.exports import ReadOptions
-from odolake_collector.importers.recording import Recording, stream_of
+from odolake_collector.importers.recording import Recording, head_of, stream_of
 from odolake_collector.ingest.directory import Directory
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, is_among, overlapping
+from odolake_collector.lake.rewrite import (
+    Rewrite,
+    Staging,
+    StaleError,
+    is_among,
+    overlapping,
+    until_fresh,
+)
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile
 from odolake_collector.meanings import with_roles
 from odolake_collector.vault import Device, NamedSignal, Tenant
 from odolake_dbc.series import Tally
-from odolake_wire.batch import EARLIEST_US, LATEST_US
+from odolake_wire.batch import EARLIEST_US, LATEST_US, Batch
 from odolake_wire.errors import OdolakeError
 from odolake_wire.messages import MAX_SEQUENCE
 
@@ -32,7 +40,7 @@ _MOST_NAMED_SIGNALS = 20_000  # of one device
 @dataclass
 class Imported:
     format: str = ""
-    unchanged: bool = False  # the lake had these very rows already
+    unchanged: str | None = None  # if the lake had these rows already, in what way
     replaced: bool = False
     samples: int = 0  # read as decoded values; frames are in the tally
     dropped: int = 0  # frames and samples of a period that was erased or is past retention
@@ -40,6 +48,7 @@ class Imported:
     first_us: int = LATEST_US
     last_us: int = 0
     tally: Tally = field(default_factory=Tally)
+    withheld: set[str] = field(default_factory=set)  # as MESSAGE.SIGNAL
     notes: list[str] = field(default_factory=list)
 
 
@@ -59,11 +68,7 @@ class Importer:
         on_progress: Callable[[float], None] = lambda share: None,
     ) -> Imported:
         stream = stream_of(path, options)
-        while True:
-            try:
-                return self._store(name, path, stream, options, on_progress)
-            except StaleError:
-                continue
+        return until_fresh(lambda: self._store(name, path, stream, options, on_progress))
 
     def _store(
         self,
@@ -79,12 +84,24 @@ class Importer:
         before = retrying(lambda: Ledger(self._table.snapshot(), [key.shard]))
         directory.follow(before.epochs)
         directory.look_up(name)
-        recipe = self._recipe(directory.devices[name], options)
-        if before.stream(key).recipe == recipe:
-            return Imported(unchanged=True)
-        staging = Staging(before.snapshot)
-        result, files = self._upload(name, key, Recording(path, options), on_progress)
-        _check_not_moved(before.stream(key), result, directory.devices[name])
+        content = key.stream
+        recipe = self._recipe(directory.devices[name], options, content)
+        streams = before.streams(key)
+        if any(each.recipe == recipe for each in streams.values()):
+            return Imported(unchanged="")
+        staging, recording = Staging(before.snapshot), Recording(path, options)
+        batches = recording.batches()
+        first = next(batches)
+        head = directory.tenant.hash("head", head_of(first[0]))
+        # The same recording, saved another way or since grown, takes its twin's place.
+        twins = [n for n, s in streams.items() if content in (n, s.content)]
+        twins += [n for n, s in streams.items() if s.head == head]
+        key = key._replace(stream=twins[0] if twins else content)
+        result, files = self._upload(name, key, recording, chain([first], batches), on_progress)
+        twin = before.stream(key)
+        if twin.head == head and twin.content != content and result.last_us < twin.last_us:
+            return Imported(unchanged=", as part of a longer file")
+        _check_not_moved(twin, result, directory.devices[name])
         removal = Rewrite(self._table, ["stream"], lambda r: is_among(r["stream"], [key.stream]))
 
         def stored() -> bool:
@@ -101,7 +118,8 @@ class Importer:
             result.replaced = bool(remove)
             # It claims every sequence, so that a replay of the same file adds nothing.
             span = result.first_us, result.last_us
-            ledger.record(key, Stream((0, MAX_SEQUENCE), *span, 0, old.revision + 1, recipe))
+            made = old.revision + 1, recipe, content, head
+            ledger.record(key, Stream((0, MAX_SEQUENCE), *span, 0, *made))
             ledger.commit([*files, *add], remove)
             return False
 
@@ -110,11 +128,16 @@ class Importer:
         return result
 
     def _upload(
-        self, name: str, key: StreamKey, recording: Recording, on_progress: Callable[[float], None]
+        self,
+        name: str,
+        key: StreamKey,
+        recording: Recording,
+        batches: Iterable[tuple[Batch, list[NamedSignal]]],
+        on_progress: Callable[[float], None],
     ) -> tuple[Imported, list[DataFile]]:
         writer = RowWriter(self._table, self._directory.tenant, self._readings)
         result = Imported(recording.format, tally=writer.tally)
-        for batch, named in recording.batches():
+        for batch, named in batches:
             first_us, last_us = batch.span_us()
             if first_us < EARLIEST_US or last_us > LATEST_US:
                 raise OdolakeError("it has times outside 1990 to 2100; date it with --start")
@@ -130,12 +153,13 @@ class Importer:
         files = writer.finish()
         result.values = sum(file.rows for file in files)
         result.tally.skipped.update(recording.skipped)
-        result.notes = recording.notes
+        result.notes, result.withheld = recording.notes, writer.withheld
         return result, files
 
     def _learn(self, name: str, named: list[NamedSignal]) -> None:
         """Enters a file's signals in the vault, where they get their roles."""
-        if not set(named) <= set(self._directory.devices[name].named_signals):
+        known = set(self._directory.devices[name].named_signals)
+        if any(known.isdisjoint((s, msgspec.structs.replace(s, like_degrees=True))) for s in named):
             tenant = self._directory.tenant.name
             self._home.vault.update_device(tenant, name, partial(self._with_named, named))
             self._directory.look_up(name)
@@ -145,6 +169,8 @@ class Importer:
         signals = {(s.source, s.message, s.signal): s for s in device.named_signals}
         for each in named:
             known = signals.setdefault((each.source, each.message, each.signal), each)
+            if each.like_degrees:
+                signals[each.source, each.message, each.signal] = each
             if known.unit != each.unit:
                 raise OdolakeError(
                     f"its {each.signal} is in {each.unit or 'no unit'}, but this device's earlier"
@@ -155,11 +181,11 @@ class Importer:
         device = msgspec.structs.replace(device, named_signals=tuple(signals.values()))
         return with_roles(self._home.vault, self._directory.tenant.name, device)
 
-    def _recipe(self, device: Device, options: ReadOptions) -> str:
+    def _recipe(self, device: Device, options: ReadOptions, content: str) -> str:
         tenant = self._directory.tenant
         dbcs = [(use.bus, use.digest) for use in device.dbcs]
         times = options.start_us, options.zone, options.day_first, options.time_column
-        made_with = self._version, tenant.location, dbcs, device.given_roles, times
+        made_with = content, self._version, tenant.location, dbcs, device.given_roles, times
         return tenant.hash("recipe", msgspec.msgpack.encode(made_with))
 
 

@@ -12,6 +12,7 @@ from odolake_collector.ingest.committer import Committer, Outcome, Progress
 from odolake_collector.ingest.gate import Arrival, Gate, Sender
 from odolake_collector.ingest.inbox import Inbox
 from odolake_collector.ingest.limits import Limits
+from odolake_collector.ingest.rows import UndecodableError
 from odolake_collector.ingest.status import Counts
 from odolake_wire.errors import OdolakeError, Reason
 from odolake_wire.messages import Acknowledgement, Receipt, Verdict
@@ -73,9 +74,14 @@ class Collector:
             try:
                 self._store(tenant, arrivals)
                 self._failures[tenant] = 0
-            except (OdolakeError, OSError, MemoryError) as error:
+            except Exception as error:
                 self._failures[tenant] += 1
-                log.error("%s: cannot store; the vehicles keep their data: %s", tenant, error)
+                log.error(
+                    "%s: cannot store; the vehicles keep their data: %s",
+                    tenant,
+                    error,
+                    exc_info=not isinstance(error, OdolakeError | OSError),
+                )
                 self._acknowledge(Outcome(arrival, Verdict.LATER) for arrival in arrivals)
             finally:
                 failures = min(self._failures[tenant], 10)
@@ -89,10 +95,8 @@ class Collector:
             self._committers[place] = Committer(self._home, directory)
         try:
             self._committers[place].store(arrivals, partial(self._report, tenant))
-        except (OdolakeError, OSError, MemoryError):
-            raise
-        except Exception:
-            # A fault of ours that some batch sets off: find that batch, so that the rest pass.
+        except UndecodableError:
+            # Find the batch that did it, so that the rest pass.
             if half := len(arrivals) // 2:
                 self._store(tenant, arrivals[:half])
                 self._store(tenant, arrivals[half:])

@@ -55,7 +55,7 @@ def periods_gone(tenant: Tenant, device: Device, vin: str | None) -> list[tuple[
     periods = [
         (tombstone.from_us, tombstone.to_us)
         for tombstone in device.tombstones
-        if vin is None or tombstone.vin_hash in (None, tenant.hash("vin", vin))
+        if tombstone.vin_hash in (None, tenant.hash("vin", vin) if vin else "")
     ]
     if tenant.frozen_before:
         periods.append((0, (tenant.frozen_before - dt.date(1970, 1, 1)).days * DAY_US))

@@ -1,7 +1,7 @@
 """Decode, then protect: the one path of live batches, imported files and archive replays."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from odolake_collector.meanings import dbcs_of
 from odolake_collector.protect import Guard, guard_of, protect
 from odolake_collector.vault import Device, Tenant, Vault
 from odolake_dbc.decoder import Decoder
-from odolake_dbc.series import Origin, Series, Tally, series_of_samples
+from odolake_dbc.series import Origin, Series, Tally, one_for_each_name, series_of_samples
 from odolake_wire import names
 from odolake_wire.frames import Frames
 from odolake_wire.samples import Name, Sample, Samples
@@ -25,14 +25,20 @@ class Reading:
     decoder: Decoder
     guard: Guard
 
-    def read(self, pieces: Sequence[Piece], first_origin: int, tally: Tally) -> list[Series]:
+    def read(
+        self, pieces: Sequence[Piece], first_origin: int, tally: Tally, withheld: set[str]
+    ) -> list[Series]:
         """Decodes all pieces at once; they are the origins from `first_origin` on."""
         frames = [piece.batch.frames for piece in pieces]
         samples = [_samples(piece) for piece in pieces]
         decoded = self.decoder.decode(Frames.concat(frames), _origins(frames, first_origin))
         tally.add(decoded.tally)
         named = series_of_samples(Samples.concat(samples), _origins(samples, first_origin))
-        return protect(_joined([*decoded.series, *named]), self.guard)
+        series = one_for_each_name([*decoded.series, *named])
+        withheld.update(
+            f"{s.message}.{s.signal}" for s in series if not self.guard.stores(s.message, s.signal)
+        )
+        return protect(series, self.guard)
 
 
 class Readings:
@@ -59,19 +65,3 @@ def _samples(piece: Piece) -> Samples:
 
 def _origins(parts: Sequence[Frames] | Sequence[Samples], first: int) -> Origin:
     return np.arange(first, first + len(parts), dtype=np.int32).repeat(list(map(len, parts)))
-
-
-def _joined(series: list[Series]) -> list[Series]:
-    """One series for each name, should frames and samples both give it."""
-    by_name: dict[tuple[str, str, str], Series] = {}
-    for each in series:
-        name = each.source, each.message, each.signal
-        if (other := by_name.get(name)) is not None:
-            each = replace(
-                each,
-                time_us=np.concatenate([other.time_us, each.time_us]),
-                value=np.concatenate([other.value, each.value]),
-                origin=np.concatenate([other.origin, each.origin]),
-            )
-        by_name[name] = each
-    return list(by_name.values())

@@ -16,7 +16,7 @@ from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
 from odolake_collector.lake.ledger import REWRITE, Ledger, Stream, StreamKey, new_number
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, overlapping
+from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, overlapping, until_fresh
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile
 from odolake_collector.storage import Store
@@ -39,11 +39,7 @@ class Replayed:
 
 def replay(home: Home, tenant: Tenant, device: str | None, period: Span) -> Replayed:
     """For one device or for all, in one commit."""
-    while True:
-        try:
-            return retrying(lambda: _replay(home, tenant, device, period))
-        except StaleError:
-            continue
+    return until_fresh(lambda: retrying(lambda: _replay(home, tenant, device, period)))
 
 
 def _replay(home: Home, tenant: Tenant, name: str | None, period: Span) -> Replayed:

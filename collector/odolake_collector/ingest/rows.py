@@ -13,6 +13,7 @@ from odolake_collector.lake.signals import by_day, to_arrow
 from odolake_collector.lake.table import DataFile, Table, date_of
 from odolake_collector.vault import Tenant
 from odolake_dbc.series import Series, Tally
+from odolake_wire.errors import OdolakeError
 
 _DECODE_ROWS = 200_000
 _FILE_VALUES = 1_000_000
@@ -21,13 +22,17 @@ _THREADS = min(os.cpu_count() or 1, 4)
 _uploads = ThreadPoolExecutor(_THREADS, "upload")
 
 
+class UndecodableError(OdolakeError):
+    """A fault of ours, which something in the data has set off."""
+
+
 class RowWriter:
     """Nothing that it uploads is visible until the caller commits the files of `finish`."""
 
     def __init__(self, table: Table, tenant: Tenant, readings: Readings, clip: bool = False):
         """With `clip`, values outside a piece's first and last time are left out."""
         self._clip = clip
-        self.tally = Tally()
+        self.tally, self.withheld = Tally(), set[str]()
         self._table, self._tenant, self._readings = table, tenant, readings
         self._waiting: dict[Reading, list[Piece]] = {}
         self._waiting_rows = 0
@@ -55,7 +60,10 @@ class RowWriter:
             # Sorted, so that each vehicle's values lie together and compress well.
             pieces.sort(key=lambda piece: (piece.vehicle.pseudonym, piece.first_us))
             first_origin = len(self._labels["vehicle"])
-            series = reading.read(pieces, first_origin, self.tally)
+            try:
+                series = reading.read(pieces, first_origin, self.tally, self.withheld)
+            except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
+                raise UndecodableError(f"decoding failed ({type(error).__name__})") from error
             self._series += _clipped(series, pieces, first_origin) if self._clip else series
             self._labels["vehicle"] += (piece.vehicle.pseudonym for piece in pieces)
             self._labels["stream"] += (piece.stream for piece in pieces)

@@ -11,13 +11,15 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from odolake_collector.lake.table import ConflictError, DataFile, Snapshot
-from odolake_collector.storage import Store
+from odolake_collector.storage import StorageError, Store
 from odolake_collector.vault import Device, Tenant
+
+T = TypeVar("T")
 
 REWRITE = "rewrite"  # the application id of every commit that removes files
 RETIRE_AFTER_S = 6 * 3600
@@ -30,7 +32,10 @@ class Stream(msgspec.Struct, frozen=True, array_like=True):
     last_us: int = 0
     touched_s: int = 0
     revision: int = 0  # goes up each time that the stream's rows are replaced
-    recipe: str = ""  # for an imported file, a hash of all that its rows were made with
+    # An imported file's hashes: of all that its rows were made with, its bytes, its first records.
+    recipe: str = ""
+    content: str = ""
+    head: str = ""
 
     def __contains__(self, sequence: int) -> bool:
         return bisect.bisect_right(self.edges, sequence) % 2 == 1
@@ -45,13 +50,12 @@ class Stream(msgspec.Struct, frozen=True, array_like=True):
                 edges += (start, end)
         newer = other if other.revision > self.revision else self
         spans = [each for each in (self, other) if each.revision == newer.revision]
-        return Stream(
-            tuple(edges),
-            min(each.first_us for each in spans),
-            max(each.last_us for each in spans),
-            max(self.touched_s, other.touched_s),
-            newer.revision,
-            newer.recipe,
+        return msgspec.structs.replace(
+            newer,
+            edges=tuple(edges),
+            first_us=min(each.first_us for each in spans),
+            last_us=max(each.last_us for each in spans),
+            touched_s=max(self.touched_s, other.touched_s),
         )
 
 
@@ -108,6 +112,11 @@ class Ledger:
         if key.device not in self._retired:
             self.recall([key])
         return self._retired[key.device].get(key.stream, Stream())
+
+    def streams(self, key: StreamKey) -> Streams:
+        """All of that device's."""
+        self.recall([key._replace(stream="")])
+        return self._retired[key.device] | self._active(key)
 
     def record(self, key: StreamKey, addition: Stream) -> None:
         stream = msgspec.structs.replace(self.stream(key), touched_s=int(time.time()))
@@ -178,7 +187,7 @@ def _retire(store: Store, device: str, streams: Streams) -> None:
 
 
 def _decode_streams(content: bytes | None) -> Streams:
-    return msgspec.msgpack.decode(content, type=Streams) if content else {}
+    return {} if content is None else _decoded(content, Streams)
 
 
 def _load(store: Store, number: int) -> dict[int, Shard]:
@@ -190,4 +199,11 @@ def _read(store: Store, number: int) -> dict[int, Shard]:
     content = store.get(ledger_key(number))
     if content is None:
         raise ConflictError(f"{store.url}/{ledger_key(number)} is gone")  # swept: snapshot is old
-    return msgspec.msgpack.decode(content, type=dict[int, Shard])
+    return _decoded(content, dict[int, Shard])
+
+
+def _decoded(content: bytes, expected: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(content, type=expected)
+    except msgspec.DecodeError as error:
+        raise StorageError("an object under signals/_ledger is damaged; restore it") from error

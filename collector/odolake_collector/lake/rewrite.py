@@ -1,9 +1,10 @@
 """Taking rows out of `signals`, and committing slow work beside a busy collector."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,13 +13,24 @@ from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import TEXT_COLUMNS
 from odolake_collector.lake.table import DataFile, Snapshot, Table
+from odolake_wire.errors import OdolakeError
+
+T = TypeVar("T")
 
 SWEEP = "sweep"  # its number is a time in ms: the last sweep deleted no file written after it
 _CLOCK_SKEW_MS = 300_000
+_MOST_RESTARTS = 20
 
 
 class StaleError(Exception):
     """What was uploaded may not be committed any more. Do the work again."""
+
+
+def until_fresh(work: Callable[[], T]) -> T:
+    for _ in range(_MOST_RESTARTS):
+        with contextlib.suppress(StaleError):
+            return work()
+    raise OdolakeError("the lake kept changing under this work; try again, with less at a time")
 
 
 class Staging:

@@ -25,7 +25,7 @@ class Guard:
         self.speeds = [role for role in roles if role.role == "speed"]
         self._coordinates = {(r.message, r.signal) for pair in self.pairs for r in pair}
         self._declared: dict[str, dict[str, str]] = {}
-        for role in given_roles:
+        for role in (*(role for role in roles if role.role == POSITION), *given_roles):
             kind = role.role if role.role in (IDENTITY, POSITION) else PLAIN
             self._declared.setdefault(role.message, {})[role.signal] = kind
         for message, signal in self._coordinates:

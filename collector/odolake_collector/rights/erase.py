@@ -45,11 +45,13 @@ def finish_erasures(home: Home, tenant_name: str) -> list[Receipt]:
         return []
     started_s, shards = time.time(), set()
     for erasure in state.pending:
+        if erasure.device is None:
+            continue
         destroyed = erasure.pseudonyms if erasure.scope == "vehicle" else ()
         shards.add(bury(home, tenant, erasure.device, erasure.tombstones, destroyed).shard)
         if destroyed:
             forget_contact(documents, erasure.device)
-    announce(home, tenant, shards)
+    announce(home, tenant, shards or {0})
     values = [each.rewrite(home, tenant).carry_out(each.files) for each in state.pending]
     aggregate(home, tenant_name)
     for erasure in state.pending:
@@ -67,8 +69,8 @@ def finish_erasures(home: Home, tenant_name: str) -> list[Receipt]:
 
 
 def _receipt(home: Home, tenant: Tenant, erasure: Erasure, values: int) -> Receipt:
-    details = {"receipt": erasure.id, "scope": erasure.scope, "values": values}
-    details["device"] = tenant.hash("device", erasure.device)
+    details: Receipt = {"receipt": erasure.id, "scope": erasure.scope, "values": values}
+    details["device"] = erasure.device and tenant.hash("device", erasure.device)
     return record(home, tenant.name, "erased", **details, request=erasure.request)
 
 

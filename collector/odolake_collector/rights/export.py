@@ -10,17 +10,17 @@ from pathlib import Path
 import msgspec
 
 from odolake_collector.aggregate.days import date_at
+from odolake_collector.aggregate.run import aggregate
 from odolake_collector.aggregate.tables import SPELLS, vehicle_column
 from odolake_collector.audit import record
 from odolake_collector.convert.output import write_file
 from odolake_collector.home import Home
-from odolake_collector.lake.specs import TABLES
+from odolake_collector.lake.specs import EXPORTS, TABLES
 from odolake_collector.lake.table import TableSpec
 from odolake_collector.storage import delete_days
 from odolake_collector.vault import Device, Tenant
 from odolake_wire.errors import OdolakeError
 
-EXPORTS = "exports"
 EXPORT_DAYS = 7
 _TIME_COLUMNS = ("time", "start_time", "TripStart", "first_seen", "arrived_at", "started_at")
 
@@ -38,7 +38,8 @@ class Selection:
 def export(home: Home, tenant: Tenant, selection: Selection, kind: str, out: Path | None) -> str:
     """Returns where it is. `kind` is parquet, csv or json. Without `out` it goes under the tenant's
     lake, where it expires, and where it names no device or VIN."""
-    specs = _specs(selection)
+    specs, before = _specs(selection), _erased_so_far(home, tenant)
+    aggregate(home, tenant.name)
     details = {"tables": [spec.name for spec in specs], "vehicles": len(selection.vehicles)}
     device = selection.device and tenant.hash("device", selection.device.name)
     record(home, tenant.name, "exported", **details, device=device, to_lake=out is None)
@@ -61,6 +62,10 @@ def export(home: Home, tenant: Tenant, selection: Selection, kind: str, out: Pat
             path = Path(scratch) / f"{spec.name}.{kind}"
             _write(home, tenant, spec, selection, kind, path)
             copy_files(str(path), f"{root}/{path.name}", destination_filesystem=file_system)
+    if _erased_so_far(home, tenant) != before:
+        store.delete(entry.key for entry in store.entries())
+        store.forget_versions()
+        raise OdolakeError("data was erased while the export ran; run it again")
     return store.url
 
 
@@ -70,6 +75,11 @@ def expire_exports(home: Home, tenant: Tenant, today: dt.date) -> None:
 
 def delete_exports(home: Home, tenant: Tenant) -> None:
     expire_exports(home, tenant, dt.date.max)
+
+
+def _erased_so_far(home: Home, tenant: Tenant) -> object:
+    devices = home.vault.devices(tenant.name)
+    return home.vault.tenant(tenant.name).location, [d.tombstones for d in devices if d.tombstones]
 
 
 def _specs(selection: Selection) -> list[TableSpec]:

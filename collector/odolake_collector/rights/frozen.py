@@ -5,6 +5,7 @@ The aggregator cannot make such rows again, so they are removed or coarsened whe
 
 import datetime as dt
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import h3
@@ -43,13 +44,21 @@ def erase_frozen(home: Home, tenant: Tenant, erasure: Erasure) -> None:
         return theirs & (start_us < erasure.to_us) & (end_us >= erasure.from_us)
 
     def change(drafts: Drafts, dates: list[dt.date]) -> None:
-        trips: set[str] = set()
+        gone: set[str] = set()
+        staying: set[str] = set()
+
+        def of_no_staying_trip(date: dt.date, rows: Any) -> Any:
+            """Retention may have taken the trip that a passage belongs to."""
+            unknown = among(rows["vehicle"], erasure.pseudonyms) & ~among(rows["trip_id"], staying)
+            return among(rows["trip_id"], gone) | (unknown & (date >= first))
+
         for date in (date for date in dates if first - dt.timedelta(7) <= date <= last):
             rows = drafts["trips"].read(date)
-            trips.update(rows["trip_id"].filter(touched("trips", rows)).to_pylist())
+            gone.update(rows["trip_id"].filter(touched("trips", rows)).to_pylist())
+            staying.update(set(rows["trip_id"].to_pylist()) - gone)
             for name in _SPANS:
-                drafts[name].drop(date, lambda rows, name=name: touched(name, rows))  # type: ignore[misc]
-            drafts["passages"].drop(date, lambda rows: among(rows["trip_id"], trips))
+                drafts[name].drop(date, partial(touched, name))
+            drafts["passages"].drop(date, partial(of_no_staying_trip, date))
             if date >= first:
                 drafts["daily"].drop(date, lambda rows: among(rows["vehicle"], erasure.pseudonyms))
             _count_cells(drafts, date)

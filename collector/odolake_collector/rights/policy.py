@@ -19,6 +19,7 @@ from odolake_collector.lake.signals import SIGNALS, to_arrow
 from odolake_collector.protect import Guard, guard_of, protect
 from odolake_collector.rights.frozen import drop_frozen_summaries, tighten_frozen
 from odolake_collector.rights.purge import purge
+from odolake_collector.rights.tombstones import mirror_policy
 from odolake_collector.vault import Tenant
 from odolake_dbc.series import Series, groups
 from odolake_wire.topics import SHARDS
@@ -36,6 +37,7 @@ def set_tenant(home: Home, name: str, **changes: Any) -> Tenant:
         return _to_enforce(after, "location") if tighter(after.location, tenant.location) else after
 
     tenant = home.vault.update_tenant(name, changed)
+    mirror_policy(home, tenant)
     record(home, name, "policy changed", **changes)
     announce(home, tenant, range(SHARDS))
     if "location" in changes:

@@ -10,8 +10,7 @@ from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.ingest.status import read_status
-from odolake_collector.lake.specs import TABLES
-from odolake_collector.rights.export import EXPORTS
+from odolake_collector.lake.specs import FOLDERS
 from odolake_collector.storage import Store
 from odolake_collector.vault import Tenant
 from odolake_wire.topics import SHARDS
@@ -35,7 +34,7 @@ def remove_tenant(home: Home, tenant: Tenant) -> dict[str, object]:
         time.sleep(_SETTLE_S)
     documents.delete(entry.key for entry in documents.entries() if entry.key != "tenant.json")
     # A bucket of its own may hold other things too, which are not ours to delete.
-    ours = [lake.child(name) for name in (*(s.name for s in TABLES), EXPORTS, "_tombstones")]
+    ours = [lake.child(name) for name in FOLDERS]
     for store in (*ours, home.archive(tenant), documents, *ours):
         _wipe(store)
     if not tenant.lake:

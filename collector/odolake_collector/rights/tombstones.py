@@ -1,12 +1,17 @@
 """What stays of an erasure, so that neither a resend nor an old backup of the vault undoes it."""
 
+import datetime as dt
 from collections.abc import Collection, Sequence
 
 import msgspec
 
 from odolake_collector.home import Home
+from odolake_collector.lake.specs import TOMBSTONES
 from odolake_collector.vault import Device, Tenant, Vehicle
 from odolake_collector.vault.records import Tombstone
+from odolake_wire.agent_config import Location
+
+_POLICY = f"{TOMBSTONES}/policy"
 
 
 class _Grave(msgspec.Struct):
@@ -14,6 +19,18 @@ class _Grave(msgspec.Struct):
 
     tombstones: list[Tombstone] = []
     vehicles: set[str] = set()  # keyed hashes of the destroyed pseudonyms
+
+
+class _Policy(msgspec.Struct):
+    location: Location
+    archive_days: int
+    keep_days: dict[str, int]
+    frozen_before: dt.date | None
+
+
+def mirror_policy(home: Home, tenant: Tenant) -> None:
+    policy = msgspec.convert(tenant, _Policy, from_attributes=True)
+    home.lake(tenant).put(_POLICY, msgspec.json.encode(policy))
 
 
 def bury(
@@ -35,9 +52,12 @@ def bury(
 
 
 def bury_again(home: Home, tenant: Tenant) -> None:
-    """Brings a restored vault up to the erasures that the lake knows of."""
+    """Brings a restored vault up to the erasures and the policy that the lake knows of."""
     lake = home.lake(tenant)
-    graves = {entry.key for entry in lake.entries("_tombstones")}
+    if content := lake.get(_POLICY):
+        policy = msgspec.structs.asdict(msgspec.json.decode(content, type=_Policy))
+        home.vault.update_tenant(tenant.name, lambda t: msgspec.structs.replace(t, **policy))
+    graves = {entry.key for entry in lake.entries(TOMBSTONES)}
     for device in home.vault.devices(tenant.name):
         if (key := _key(tenant, device.name)) in graves and (content := lake.get(key)):
             _apply(home, tenant, device.name, content)
@@ -61,4 +81,4 @@ def _apply(home: Home, tenant: Tenant, name: str, content: bytes) -> Device:
 
 
 def _key(tenant: Tenant, name: str) -> str:
-    return f"_tombstones/{tenant.hash('device', name)}"
+    return f"{TOMBSTONES}/{tenant.hash('device', name)}"

@@ -20,6 +20,7 @@ from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import Table
+from odolake_collector.rights.tombstones import mirror_policy
 from odolake_collector.vault import Tenant
 from odolake_wire.errors import OdolakeError
 from odolake_wire.topics import SHARDS
@@ -62,7 +63,10 @@ def _freeze(home: Home, tenant: Tenant, oldest: dt.date) -> None:
     if tenant.frozen_before is None or tenant.frozen_before < oldest:
         aggregate(home, tenant.name)
         frozen = {"frozen_before": oldest}
-        home.vault.update_tenant(tenant.name, lambda t: msgspec.structs.replace(t, **frozen))
+        tenant = home.vault.update_tenant(
+            tenant.name, lambda t: msgspec.structs.replace(t, **frozen)
+        )
+        mirror_policy(home, tenant)
         announce(home, tenant, range(SHARDS))
 
 

@@ -20,6 +20,7 @@ from odolake_collector.upkeep.sweep import sweep
 from odolake_collector.vault import Device, Tenant
 
 _GRACE_S = 1800
+_SIGNALS_GRACE_S = 4 * 3600  # an import or a replay that takes longer has to start again
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ def tidy(home: Home, tenant_name: str, thorough: bool = False) -> Tidied:
     deleted = 0
     for spec in TABLES:
         table = home.table(tenant, spec)
-        deleted += sweep(table, 0 if thorough else _GRACE_S)
+        deleted += sweep(
+            table, 0 if thorough else _SIGNALS_GRACE_S if spec is SIGNALS else _GRACE_S
+        )
         if snapshot := table.find_snapshot():
             snapshot.trim_log()
     return Tidied(merged, deleted)

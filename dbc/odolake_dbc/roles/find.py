@@ -10,8 +10,10 @@ from odolake_dbc.roles.words import factor_to, unitless, vocabulary, words
 _MOST_CANDIDATES = 4
 _COARSEST_DEGREES = 1e-4  # anything coarser is one part of a coordinate
 VALID = vocabulary("valid validity")
-LATITUDE = vocabulary("latitude lat latt latitud breitengrad")
-LONGITUDE = vocabulary("longitude lon long lng longitud laengengrad")
+LATITUDE = vocabulary("latitude lat latt latitud lattitude gpslat latdeg breitengrad")
+LONGITUDE = vocabulary(
+    "longitude lon long lng longitud longtitude gpslon gpslng gpslong londeg laengengrad"
+)
 
 # A wish, a bound, a summary or a thing outside the vehicle; not what the vehicle does now.
 _NOT_ACTUAL = vocabulary(
@@ -146,7 +148,7 @@ def _coordinates(
             continue
         step = abs(signal.scale) * factor
         if signal.floating or (step <= _COARSEST_DEGREES and 2.0**signal.length * step >= 90):
-            yield said - named, role_of(role, bus, message, signal, factor)
+            yield said - named - {"n", "e"}, role_of(role, bus, message, signal, factor)
 
 
 def _validity_flag(role: str, message: Message, signal: Signal) -> str | None:

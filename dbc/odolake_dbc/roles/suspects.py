@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+from numpy.typing import NDArray
+
 from odolake_dbc.j1939.ids import pgn_of
 from odolake_dbc.layout import Message, Signal
 from odolake_dbc.obd.ids import is_reply
@@ -19,9 +22,9 @@ _IDENTITY = re.compile(
 )
 _IDENTITY_COMMENT = re.compile(r"\bVIN\b|(?i:vehicle identification|fahrgestellnummer)")
 _POSITION = re.compile(
-    r"latitud(?!inal)|longitud(?!inal)|(breiten|laengen)grad|altitud|elevat|heading|bearing"
+    r"latt?itud(?!inal)|longt?itud(?!inal)|(breiten|laengen)grad|altitud|elevat|heading|bearing"
     r"|\b(hding|hdg|elvtn|elev|ele|compass|cmps|solar azimuth|(geo)?fence|geohash|geoid\w*"
-    r"|easting|northing|north|east|utm|ecef|wgs|coord\w*|lat ?lo?ng?|cog)\b"
+    r"|easting|northing|north|east|utm|ecef|wgs|coord\w*|lat ?lo?ng?|cog|(pos|position|gps) [xy])\b"
 )
 _POSITION_COMMENT = re.compile(r"\b(latitude|longitude)\b", re.IGNORECASE)
 _GEOGRAPHIC = vocabulary("gps gnss geo geographical loc location nav navi navigation psng hsph")
@@ -60,6 +63,19 @@ def suspicion(message: Message, signal: Signal) -> str | None:
     return POSITION if _tells_where(message, signal) else None
 
 
+def like_degrees(unit: str, values: NDArray[np.float64]) -> bool:
+    """Whether a column reads like a coordinate, whatever it is called: finely resolved, within the
+    globe's range, and creeping. Its values may take turns with those of others."""
+    if not (unitless(unit) or factor_to("deg", unit)):
+        return False
+    size = np.abs(values)
+    fine = values[(size >= 2) & (size <= 180) & (np.abs(size * 1e4 - np.rint(size * 1e4)) > 0.05)]
+    if len(fine) < max(len(values) / 20, 1):
+        return False
+    steps = (np.abs(fine[lag:] - fine[:-lag]) for lag in range(1, min(len(fine), 9)))
+    return len(fine) < 3 or any(np.median(step) < 0.005 for step in steps)
+
+
 def _pgn(message: Message) -> int | None:
     return pgn_of(message.can_id) if message.can_id & EXTENDED else None
 
@@ -75,6 +91,7 @@ def _tells_who(message: Message, signal: Signal) -> bool:
     return bool(
         _IDENTITY.search(" ".join(words(signal.name)))
         or _IDENTITY_COMMENT.search(signal.comment)
+        or words(signal.name) in (("driver",), ("user",), ("unit",), ("asset",))
         or "ascii" in signal.unit.lower()
         or _raw_diagnostic_bytes(message, signal)
     )
@@ -105,7 +122,8 @@ def _tells_where(message: Message, signal: Signal) -> bool:
     if named and said & _GEOGRAPHIC and not said & _MOTION:
         return True
     if not (in_degrees or unitless(signal.unit)):
-        return named and plain_unit(signal.unit) in _SEXAGESIMAL
+        bare = said <= LATITUDE | LONGITUDE and signal.length >= 24
+        return named and (bare or plain_unit(signal.unit) in _SEXAGESIMAL)
     if said & _MOTION or signal.length < 8:
         return False
     context = said | set(words(message.name))

@@ -15,7 +15,8 @@ _SPELLINGS = {
         "kn kt kts knot knots": 1.852,
     },
     "deg": {
-        "deg degree degrees ° grad degreofarc": 1.0,
+        "deg degree degrees ° grad degreofarc dd decimaldegrees wgs84": 1.0,
+        "°n °e degn dege degrees_north degrees_east": 1.0,
         "rad radian radians": 180 / math.pi,
         "arcmin": 1 / 60,
         "arcsec": 1 / 3600,
