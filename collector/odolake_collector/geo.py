@@ -25,8 +25,8 @@ def cells_of(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
     moved = np.ones(len(latitude), np.bool_)
     moved[1:] = (latitude[1:] != latitude[:-1]) | (longitude[1:] != longitude[:-1])
     points = latitude[moved].tolist(), longitude[moved].tolist()
-    cells = np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
-    return cells.take(moved.cumsum() - 1)
+    cells: Cells = np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
+    return cells.repeat(np.diff(np.flatnonzero(moved), append=len(moved)))
 
 
 def centres_of(cells: Cells) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from odolake_collector.home import Home
 from odolake_collector.importers.exports import ReadOptions
@@ -117,9 +118,8 @@ class Importer:
             add, remove = removal.apply(overlapping(earlier, old.first_us, old.last_us))
             result.replaced = bool(remove)
             # It claims every sequence, so that a replay of the same file adds nothing.
-            span = result.first_us, result.last_us
-            made = old.revision + 1, recipe, content, head
-            ledger.record(key, Stream((0, MAX_SEQUENCE), *span, 0, *made))
+            whole = Stream((0, MAX_SEQUENCE), result.first_us, result.last_us, 0, old.revision + 1)
+            ledger.record(key, replace(whole, recipe=recipe, content=content, head=head))
             ledger.commit([*files, *add], remove)
             return False
 
@@ -159,7 +159,7 @@ class Importer:
     def _learn(self, name: str, named: list[NamedSignal]) -> None:
         """Enters a file's signals in the vault, where they get their roles."""
         known = set(self._directory.devices[name].named_signals)
-        if any(known.isdisjoint((s, msgspec.structs.replace(s, like_degrees=True))) for s in named):
+        if any(known.isdisjoint((s, replace(s, like_degrees=True))) for s in named):
             tenant = self._directory.tenant.name
             self._home.vault.update_device(tenant, name, partial(self._with_named, named))
             self._directory.look_up(name)
@@ -178,7 +178,7 @@ class Importer:
                 )
         if len(signals) > _MOST_NAMED_SIGNALS:
             raise OdolakeError(f"a device may have at most {_MOST_NAMED_SIGNALS:,} named signals")
-        device = msgspec.structs.replace(device, named_signals=tuple(signals.values()))
+        device = replace(device, named_signals=tuple(signals.values()))
         return with_roles(self._home.vault, self._directory.tenant.name, device)
 
     def _recipe(self, device: Device, options: ReadOptions, content: str) -> str:

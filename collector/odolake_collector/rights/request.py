@@ -94,7 +94,7 @@ class Preview:
 def plan(home: Home, tenant: Tenant, request: Request) -> Erasure:
     erasure = partial(Erasure, secrets.token_hex(6), request=request.digest(tenant))
     if request.device is None:
-        owned = (v.pseudonym for d in home.vault.devices(tenant.name) for v in d.vehicles)
+        owned = {v.pseudonym for d in home.vault.devices(tenant.name) for v in d.vehicles}
         if request.vehicle in owned:
             raise OdolakeError("name the vehicle's device too; `odolake device whose` tells it")
         return erasure(None, "vehicle", (request.vehicle or "",), ())
