@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from odolake_collector.aggregate.cells import cell_rows, cell_texts, parents
+from odolake_collector.aggregate.cells import cell_texts, parents
 from odolake_collector.aggregate.streams import firsts
+from odolake_collector.aggregate.tables import CELLS, file_schema
 from odolake_collector.vault.records import COARSE_RESOLUTION
 from odolake_collector.web.lakes import matching
 
@@ -20,37 +21,45 @@ FEWEST_VEHICLES = 10
 WIDEST_RESOLUTION = 4
 # Finer cells are found from the positions, and so lie across the borders of these.
 _RESOLUTIONS = range(COARSE_RESOLUTION, WIDEST_RESOLUTION - 1, -1)
+_LABELS = ("cell", "vehicle", "trip_id")
+_AMOUNTS = ("distance_km", "dwell_s", "harsh_events")
 
 
 def crowded_cells(passages: Any) -> Any:
     """Rows of `cells` from one day's passages. Driving that is too sparse for its own cell is
     pooled in the next wider one, and is left out of every cell until it is part of a crowd."""
     passages = matching(passages, {"resolution": [COARSE_RESOLUTION]})
+    parts = [file_schema(CELLS).empty_table()]
     if not passages.num_rows:
-        return cell_rows(passages)
-    texts = passages["cell"].combine_chunks().dictionary_encode()
-    distinct = np.array([int(text, 16) for text in texts.dictionary.to_pylist()], np.uint64)
-    own = texts.indices.to_numpy()
-    vehicle = passages["vehicle"].combine_chunks().dictionary_encode().indices.to_numpy()
-    in_crowd, parts = np.zeros(len(own), np.bool_), []
+        return parts[0]
+    coded = {n: passages[n].combine_chunks().dictionary_encode() for n in _LABELS}
+    own, vehicle, trip = (coded[name].indices.to_numpy() for name in _LABELS)
+    narrow = np.array([int(text, 16) for text in coded["cell"].dictionary.to_pylist()], np.uint64)
+    # In whole millionths, as in `cells`, so that a cell that is one crowd has the very same sums.
+    amounts = [np.rint(passages[name].to_numpy() * 1e6) for name in _AMOUNTS]
+    in_crowd = np.zeros(len(own), np.bool_)
     for resolution in _RESOLUTIONS:
-        cells, wider = np.unique(parents(distinct, resolution), return_inverse=True)
+        cells, wider = np.unique(parents(narrow, resolution), return_inverse=True)
         cell = wider[own]
-        pairs = np.sort((cell << 32 | vehicle)[~in_crowd])
-        vehicles = np.bincount(pairs[firsts(pairs)] >> 32, minlength=len(cells))
-        in_crowd |= vehicles[cell] >= FEWEST_VEHICLES
-        if in_crowd.any():
-            parts.append(_summed(passages, in_crowd, cell_texts(cells).take(cell)))
-    return pa.concat_tables(parts) if parts else cell_rows(passages.slice(0, 0))
+        in_crowd |= _distinct(cell, vehicle, ~in_crowd, len(cells))[cell] >= FEWEST_VEHICLES
+        vehicles, trips = (_distinct(cell, each, in_crowd, len(cells)) for each in (vehicle, trip))
+        distance_km, dwell_s, harsh = (np.bincount(cell, each * in_crowd) / 1e6 for each in amounts)
+        columns = {
+            "cell": cell_texts(cells),
+            "resolution": np.full(len(cells), resolution),
+            # Distinct counts do not add up, so two exact ones could tell of the few in between.
+            "vehicles": vehicles - vehicles % FEWEST_VEHICLES,
+            "trips": trips - trips % FEWEST_VEHICLES,
+            "distance_km": distance_km,
+            "avg_speed_kmh": distance_km * 3600 / np.maximum(dwell_s, 1e-6),
+            "dwell_s": dwell_s,
+            "harsh_events": harsh.astype(np.int64),
+        }
+        parts.append(pa.table(columns, schema=parts[0].schema).filter(pa.array(vehicles > 0)))
+    return pa.concat_tables(parts).combine_chunks()
 
 
-def _summed(passages: Any, in_crowd: Any, cell: Any) -> Any:
-    for name, column in (("cell", cell), ("resolution", pa.repeat(0, len(cell)))):
-        passages = passages.set_column(passages.column_names.index(name), name, column)
-    # Under resolution 0, no wider cells are added to these.
-    rows = cell_rows(passages.filter(pa.array(in_crowd)))
-    # Distinct counts do not add up, so two exact ones could tell of the few vehicles in between.
-    for name in ("vehicles", "trips"):
-        tens = pa.array(rows[name].to_numpy() // FEWEST_VEHICLES * FEWEST_VEHICLES)
-        rows = rows.set_column(rows.column_names.index(name), name, tens)
-    return rows
+def _distinct(cell: Any, code: Any, chosen: Any, cell_count: int) -> Any:
+    """How many different codes each cell has among the chosen rows."""
+    pairs = np.sort((cell << 32 | code)[chosen])
+    return np.bincount(pairs[firsts(pairs)] >> 32, minlength=cell_count)

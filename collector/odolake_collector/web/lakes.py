@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from odolake_collector.aggregate.tables import file_schema
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Table, TableSpec, date_of
@@ -134,8 +133,7 @@ class Lake:
 
 def scan(table: Table, file: DataFile, where: Where, columns: Sequence[str]) -> Iterator[Any]:
     """The matching rows of each row group, reading only those that can hold one."""
-    stored = file_schema(table.spec)
-    schema = pa.schema(stored.field(name) for name in columns if name in stored.names)
+    schema = pa.schema([table.spec.schema.field(name) for name in columns if name != "date"])
     with table.open(file) as parquet:
         for index in row_groups(parquet, where):
             rows = parquet.read_row_group(index, schema.names, use_threads=False)

@@ -12,8 +12,8 @@ from pydantic import Field, create_model
 from odolake_collector.aggregate import tables
 from odolake_collector.aggregate.geojson import feature_collection
 from odolake_collector.lake.catalog import CATALOG
+from odolake_collector.lake.specs import TABLES
 from odolake_collector.lake.table import DataFile, TableSpec
-from odolake_collector.query.engine import TABLES
 from odolake_collector.web import paging
 from odolake_collector.web.access import Asking, Caller
 from odolake_collector.web.cells import cell_days

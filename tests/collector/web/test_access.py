@@ -8,7 +8,7 @@ from odolake_collector.vault import Vehicle
 from odolake_collector.web import tokens
 from tests.collector.aggregate.lakes import Lake, at, drive
 from tests.collector.harness import Fleet, stored_bytes
-from tests.collector.web.site import DEVICES, Site
+from tests.collector.web.site import DEVICES, Site, busy_site
 
 PARTNERS = {"cells", "faults", "pages/map", "pages/faults"}
 WHOLE_FLEETS = {"runs", "pages/pipeline"}
@@ -106,6 +106,23 @@ def test_a_token_stays_with_its_owner_and_nothing_outlives_the_data(tmp_path):
     assert cache.bytes == 0
     assert not any(old in site.get(path, viewer).text for path in paths)
     assert site.json("pages/map", viewer)["features"] == []
+
+
+def test_an_erased_vehicle_is_gone_from_a_running_server(tmp_path):
+    site = busy_site(tmp_path / "home")
+    gone, admin, partner = (
+        site.lake.vehicle("van-a"),
+        site.token(),
+        site.token("partner", ["van-a"]),
+    )
+    paths = ["trips", "track", "signals", "pages/fleet", "pages/faults", "pages/completeness"]
+    assert all(gone in site.get(path, admin).text for path in paths)
+    assert site.json("cells", partner) and site.json("faults", partner)
+    for device in DEVICES[:3]:  # which leaves nine
+        Fleet(site.home).run("erase", "acme", device, "--yes")
+    assert all(gone not in str(site.json(path, admin)) for path in paths)
+    assert site.json("cells", partner) == site.json("faults", partner) == []
+    assert site.json("pages/map", admin, south=49.5)["features"] == []
 
 
 def test_looking_up_names_is_audited_once(site):

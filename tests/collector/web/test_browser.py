@@ -71,12 +71,22 @@ def shows(page, title, *texts):
     for text in texts:
         expect(page.locator("main")).to_contain_text(text)
     expect(page.locator("main")).to_have_attribute("aria-busy", "false")
-    expect(page.locator("main")).not_to_contain_text(re.compile("NaN|undefined|null|cannot be"))
+    assert not re.search("NaN|undefined|null|cannot be", page.locator("main").inner_text())
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def follow(page, name):
     page.get_by_role("link", name=name).first.press("Enter")
+
+
+def drag(page, selector, from_share, to_share):
+    page.locator(selector).hover()
+    box = page.locator(selector).bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] * from_share, middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * to_share, middle, steps=3)
+    page.mouse.up()
 
 
 @pytest.mark.parametrize(
@@ -114,9 +124,16 @@ def test_every_page(visit, tmp_path, location, width, scheme):
     page.get_by_role("button", name="Speed").click()
     shows(page, "Map", "Average speed", "resolution 7")
 
+    drag(page, ".map", 0.5, 0.4)
+    expect(page).not_to_have_url(re.compile(r"lon=11\.0000"))
+
     follow(page, "Signals")
     shows(page, "Signals", "CAR.Speed", "302 samples")
     assert page.get_by_label("First day").input_value() == "2024-03-01"
+    drag(page, ".nsewdrag", 0.5, 0.7)
+    shows(page, "Signals", "No samples")  # the afternoon, between the two trips
+    page.get_by_role("button", name="Zoom out").click()
+    shows(page, "Signals", "302 samples")
     page.get_by_label("Find a signal").fill("onerror")
     page.locator(".list a").click()
     shows(page, "Signals", f"{MARKUP}.{MARKUP}", "1 sample")

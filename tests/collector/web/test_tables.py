@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from odolake_collector.lake.specs import TABLES
 from odolake_collector.query import query
-from odolake_collector.query.engine import TABLES
 from odolake_collector.query.formats import json_chunks
 from odolake_collector.web import lakes, paging, tables
 from tests.collector.aggregate.lakes import Lake, at, seconds, series

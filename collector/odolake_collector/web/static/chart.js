@@ -41,7 +41,7 @@ export const valueAxis = (title, more) => ({
 export async function draw(element, traces, layout) {
   const Plotly = await plotly();
   if (!element.isConnected) return false;
-  const margin = { l: 68, r: 20, t: 8, b: 36 };
+  const margin = { l: element.clientWidth < 500 ? 56 : 68, r: 20, t: 8, b: 36 };
   await Plotly.react(element, traces, { ...baseLayout(), margin, hovermode: "x", ...layout }, CONFIG);
   return true;
 }

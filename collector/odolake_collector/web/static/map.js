@@ -12,6 +12,8 @@ const mercator = (lat) => Math.asinh(Math.tan(radians(lat))) / (2 * Math.PI);
 const latitudeAt = (y) => (Math.atan(Math.sinh(y * 2 * Math.PI)) * 180) / Math.PI;
 const span = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
 
+let hasWebGl;
+
 export const corners = (features) => features.flatMap((feature) => feature.geometry.coordinates[0]);
 
 export const cellTrace = (features, value, most, text) => ({
@@ -27,6 +29,7 @@ export const cellTrace = (features, value, most, text) => ({
 
 export class MapView {
   traces = [];
+  drawing = Promise.resolve();
   view = { lat: 30, lon: 0, zoom: 1 };
 
   constructor(size, onMove = () => {}) {
@@ -37,7 +40,11 @@ export class MapView {
     this.credit = h("a.credit", { href: "https://www.openstreetmap.org/copyright" }, "© OpenStreetMap contributors");
     this.streets = h("button", {
       title: `Loads tiles from ${new URL(session.tiles_url).host}, which then learns where you look`,
-      onclick: () => { remembered.set("streets", remembered.get("streets") ? null : "on"); this.draw(); },
+      onclick: () => {
+        remembered.set("streets", remembered.get("streets") ? null : "on");
+        this.ground = null;
+        this.draw();
+      },
     }, "Streets");
     const zoom = (sign, label, by) => h("button", { "aria-label": label, onclick: async () => {
       this.view.zoom = Math.max(0, Math.min(19, this.view.zoom + by));
@@ -78,18 +85,32 @@ export class MapView {
     this.show(h("div.legend", {}, title, ramp, h("div.row.spread.muted", {}, h("span", {}, least), h("span", {}, most))));
   }
 
-  async draw(traces = this.traces) {
+  // Resolves to whether the map is there. Plotly fails if a drawing begins during another, so
+  // calls take turns, and those that wait share one.
+  draw(traces = this.traces) {
+    this.traces = traces;
+    this.waiting ??= this.drawing = this.drawing.then(() => {
+      this.waiting = null;
+      return this.drawNow();
+    });
+    return this.waiting;
+  }
+
+  async drawNow() {
     const Plotly = await plotly();
     if (!this.element.isConnected) return false;
-    const { lat, lon, zoom } = this.view;
-    const map = { style: this.style(), center: { lat, lon }, zoom };
-    const layout = { ...baseLayout(), map, margin: { l: 0, r: 0, t: 0, b: 0 } };
-    this.traces = traces;
-    try {
-      const drawn = traces.length ? traces : [{ type: "scattermap", lat: [], lon: [] }];
-      await Plotly.react(this.canvas, drawn, layout, { ...CONFIG, scrollZoom: this.element.matches(".tall") });
-    } catch {
+    if (!(hasWebGl ??= Boolean(h("canvas").getContext("webgl2")))) {
       this.show(empty("The map cannot be drawn", "It needs WebGL; turn that on in the browser's settings."));
+      return false;
+    }
+    const { lat, lon, zoom } = this.view;
+    const map = { style: (this.ground ??= this.style()), center: { lat, lon }, zoom };
+    const layout = { ...baseLayout(), map, margin: { l: 0, r: 0, t: 0, b: 0 } };
+    const traces = this.traces.length ? this.traces : [{ type: "scattermap", lat: [], lon: [] }];
+    try {
+      await Plotly.react(this.canvas, traces, layout, { ...CONFIG, scrollZoom: this.element.matches(".tall") });
+    } catch (error) {
+      if (this.element.isConnected) this.show(empty("The map cannot be drawn", `${error.message} If Streets is on, turn it off.`));
       return false;
     }
     if (!this.element.isConnected) return false;

@@ -1,5 +1,5 @@
 import { download, pageData } from "../api.js";
-import { chartBox, colour, draw, plotly, timeAxis, valueAxis } from "../chart.js";
+import { chartBox, colour, draw, timeAxis, valueAxis } from "../chart.js";
 import { vehicleLink } from "../controls.js";
 import { card, empty, figures, h, heading } from "../dom.js";
 import * as format from "../format.js";
@@ -96,11 +96,8 @@ export default async function (filters, id) {
     async drawn() {
       const drawn = await Promise.all([drawCharts(chart, data), located && drawRoute(map, data)]);
       if (!drawn.every(Boolean)) return;
-      const Plotly = await plotly();
-      chart.on("plotly_hover", ({ points }) => {
-        const { lat, lon } = dots(route, [points[0].customdata]);
-        Plotly.restyle(map.canvas, { lat: [lat], lon: [lon] }, map.traces.length - 1);
-      });
+      chart.on("plotly_hover", ({ points }) =>
+        map.draw(map.traces.with(-1, dots(route, [points[0].customdata], colour("text"), 14))));
     },
   };
 }
