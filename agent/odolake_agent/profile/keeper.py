@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from importlib import metadata
 from typing import Any
 
 import msgspec
@@ -26,7 +27,7 @@ class Keeper:
         self._kept: list[list[Any]] = list(spool.note("profiles") or [])  # version, content in hex
         self._faults: dict[str, list[str]] = dict(spool.note("faults") or {})
         self._offer: ProfileOffer | None = None
-        self._error = ""
+        self._error, self._agent = "", metadata.version("odolake")
         # A failure is not remembered past a restart, since a newer agent may cope.
         self._seen: int = self._kept[-1][0] if self._kept else 0
         self._worked = True
@@ -34,7 +35,7 @@ class Keeper:
 
     @property
     def report(self) -> Report:
-        return Report(self._selector.version, self._seen, self._error)
+        return Report(self._selector.version, self._seen, self._error, self._agent)
 
     @property
     def notes(self) -> dict[str, Any]:

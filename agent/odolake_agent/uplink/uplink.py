@@ -8,10 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from odolake_agent.backoff import pause_s
 from odolake_agent.clock import Clock
@@ -55,7 +52,7 @@ class Uplink:
         keeper: Keeper | None = None,
     ) -> None:
         """Without a clock it is a replay's: in order, whatever the budget."""
-        self._keeper, self._version = keeper, version("odolake")
+        self._keeper = keeper
         self._outbox = Outbox(config.budget, spool, clock) if clock else None
         self._next: Callable[[int], list[tuple[Key, int]]]
         self._next = self._outbox.next if self._outbox else spool.ready
@@ -139,7 +136,7 @@ class Uplink:
             delivery = Delivery(
                 *(*key, entry.packed, entry.offset_us, entry.estimated, attempt),
                 backlog=self._spool.count,
-                report=self._keeper and replace(self._keeper.report, agent=self._version),
+                report=self._keeper.report if self._keeper else None,
             )
             connection.send(Kind.BATCH, delivery.encode(), partial(self._left, key))
         if self._window.deserted or len(self._asked_us) > 3:
