@@ -35,6 +35,7 @@ def collect(
     replica: str, connections: int, upkeep: bool, monitor: str | None, log_format: str
 ) -> None:
     """Store what the vehicles send, until SIGTERM."""
+    import gc
     import os
     import re
     import signal
@@ -61,6 +62,8 @@ def collect(
 
     os.environ[FORMAT_VARIABLE] = log_format
     start_logging()
+    # Each commit makes many small objects; by default they would set off walks over every device.
+    gc.set_threshold(100_000)
     if listener is None:
         Service(Home.open(), shards, connections, stop).run(upkeep)
         return
