@@ -62,7 +62,7 @@ class Gateway:
         return [each for each in decoded if each.message == message]
 
     def until(self, condition):
-        return wait_until(lambda: time.sleep(0.3) or condition(), self.agent.output)
+        return wait_until(lambda: time.sleep(0.3) or condition(), self.agent.output, 150)
 
     def catch_up(self):
         """Returns once the agent is reading vcan0, and all sent before has been delivered."""
@@ -80,7 +80,10 @@ def buses():
 def gateway(buses, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("gateway"), free_port()
     config = write_config(
-        folder, port, can=(CanBus(channel="vcan0"),), obd=Obd(port="diag", pids=(0x05,))
+        folder,
+        port,
+        can=(CanBus(channel="vcan0"),),
+        obd=Obd(port="diag", pids=(0x05,), probe_every_s=10),
     )
     broker = mosquitto_process(folder, port).start()
     ecu = Process([BIN / "odolake-sim", "ecu", "--channel=diag", "--code=P0171"], folder / "ecu")

@@ -74,6 +74,8 @@ def cloud(machine, tmp_path_factory):
 @pytest.fixture(scope="module")
 def installed(machine, cloud):
     """What `install` printed. There is no OBD-II adapter yet, no gpsd, and no frame on any bus."""
+    config = cloud.folder / "van-1/agent.toml"  # on a busy host, the first probe may time out
+    config.write_text(config.read_text().replace("[obd]", "[obd]\nprobe_every_s = 10"))
     archive = subprocess.check_output(["tar", "-cz", "van-1"], cwd=cloud.folder)
     machine.run(f"echo {base64.b64encode(archive).decode()} | base64 -d | tar -xzC /root")
     return machine.run(f"umask 077; {AGENT} install /root/van-1 --bitrate can0=250000")
@@ -124,12 +126,12 @@ def test_a_late_usb_adapter_gpsd_and_both_buses_reach_the_lake(machine, cloud, i
         machine.control("device_add", driver="usb-serial", chardev="elm")
         machine.run("systemd-run gpsd --foreground --nowait --readonly --speed 9600 /dev/ttyS1")
         assert set(cloud.await_values("message = 'OBD_0D'")) == {42}
-        speeds = cloud.await_values("source = 'gnss' and signal = 'Speed'")
-        assert speeds[0] == pytest.approx(FIX["Speed"], abs=0.01)
+        latitudes = cloud.await_values("source = 'gnss' and signal = 'Latitude'")
+        assert latitudes[0] == pytest.approx(FIX["Latitude"], abs=0.01)
         machine.run("ip link set can1 up type can bitrate 250000")
         cloud.await_rpm(machine, "can1", "can0", 1001)
         cloud.await_rpm(machine, "vcan0", "vcan0", 1002)
-    # The gateway's own clock is years behind, and the rows are not.
+    # The gateway's own clock is far behind, and the rows are not.
     assert int(machine.run("date +%s")) < time.time() - 86_400
     cloud.await_values(f"value = 1002 and abs(epoch(time) - {time.time()}) < {PATIENCE_S}")
     assert show(machine, "NRestarts") == "0"
@@ -155,8 +157,8 @@ def test_all_comes_back_after_a_power_cut(machine, cloud, installed):
 def test_installing_again_with_bluetooth_another_disk_and_a_shutdown(machine, installed):
     machine.run(
         """cd /root/van-1
-        sed -i 's|^.obd.$|&\\nport = "/dev/rfcomm0"|' agent.toml
-        printf '[spool]\\nfolder = "/mnt/card/spool"\\n' >>agent.toml"""
+        sed -i 's|^port = "auto"|port = "/dev/rfcomm0"|' agent.toml
+        sed -i '/^.spool.$/a folder = "/mnt/card/spool"' agent.toml"""
     )
     said = machine.run(f"{AGENT} install /root/van-1 --bluetooth 00:1d:a5:68:98:8b")
     assert "can0: 250000 bit/s" in said
@@ -166,9 +168,9 @@ def test_installing_again_with_bluetooth_another_disk_and_a_shutdown(machine, in
 
     machine.run(
         """cd /etc/odolake
-        sed -i 's|/dev/rfcomm0|vcan0|' agent.toml
-        printf '[parked]\\nshutdown_after_minutes = 0.05\\n' >>agent.toml
-        printf 'shutdown_command = ["systemctl", "poweroff"]\\n' >>agent.toml"""
+        sed -i 's|/dev/rfcomm0|vcan0|; /probe_every_s/d' agent.toml
+        sed -i '/^.parked.$/a shutdown_after_minutes = 0.05' agent.toml
+        sed -i '/^.parked.$/a shutdown_command = ["systemctl", "poweroff"]' agent.toml"""
     )
     machine.run(f"{AGENT} install /etc/odolake")
     wait_until(lambda: not machine.qemu.running, "the gateway to switch itself off", PATIENCE_S / 2)

@@ -44,7 +44,7 @@ def _watch(config: AgentConfig, path: Path, wait_s: float) -> list[Finding]:
 
 def _acknowledged(before: Status, now: Status) -> bool:
     """Unless it is evicted, a batch leaves the spool only on the collector's sealed word."""
-    grown = Counter(now["counters"]) - Counter(before["counters"])
+    grown: Counter[str] = Counter(now["counters"]) - Counter(before["counters"])
     left = now["spool"]["batches"] < before["spool"]["batches"]
     return left and not (grown["batches_evicted"] or grown["spool_errors"])
 

@@ -3,12 +3,14 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from odolake_agent.doctor.finding import Finding, Result
 from odolake_agent.status import read_status
 from odolake_wire.errors import OdolakeError
 
 _FULL_MB = 10
+_NO_SPOOL: dict[str, Any] = {"batches": 0, "bytes": 0}
 _WITNESSES = {"ntp": "NTP", "gnss": "GNSS"}
 
 
@@ -30,7 +32,7 @@ def check_disk(path: Path, max_mb: float) -> Finding:
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"\0")
-        spool = read_status(path)["spool"] if path.exists() else {"batches": 0, "bytes": 0}
+        spool = read_status(path)["spool"] if path.exists() else _NO_SPOOL
     except OSError as error:
         remedy = "run this with sudo; if the card has turned read-only, replace it"
         return Finding("disk", Result.FAIL, f"cannot write in {folder}: {error.strerror}", remedy)
