@@ -47,8 +47,14 @@ def test_the_demo_agrees_with_its_truth_and_would_say_if_not(tmp_path):
     assert 25 <= int(re.search(r"Killed the collector .* (\d+)%", done.stdout)[1]) < 100
     assert "P0171" in done.stdout and "SPN100_FMI1" in done.stdout
     assert not theirs.exists() and not processes_of(folder)
-    printed = subprocess.run(done.stdout.splitlines()[-1], shell=True, **options)
-    assert printed.stdout.endswith("(10 rows)\n")
+    serve = f"exec env {done.stdout.splitlines()[-1]} --port 0"
+    with subprocess.Popen(
+        serve, shell=True, cwd=tmp_path, stdout=subprocess.PIPE, text=True
+    ) as web:
+        try:
+            assert any("city" in line and "http://127.0.0.1" in line for line in web.stdout)
+        finally:
+            web.kill()
 
     home = Home.open(folder)
     last_us = query(home, "city", "SELECT epoch_us(max(time)) FROM signals").read_all()[0][0]

@@ -10,7 +10,7 @@ from odolake_collector.vault import Device, Tenant
 from odolake_wire import names
 
 # The agent's counters of what it saw and could not keep, and of what it was told not to.
-_LOST = ("frames_dropped", "frames_evicted", "frames_overflowed", "frames_damaged")
+LOST = ("frames_dropped", "frames_evicted", "frames_overflowed", "frames_damaged")
 _UNWANTED = ("frames_filtered", "frames_withheld")
 
 
@@ -41,7 +41,7 @@ def device_rows(home: Home, tenant: Tenant | str) -> list[DeviceRow]:
     counters = f"""
         SELECT vehicle, signal, sum(value)::BIGINT AS count FROM signals
         WHERE message = '{names.HEALTH}'
-        AND signal IN {("frames_seen", names.FRAMES_STORED, *_LOST, *_UNWANTED)} GROUP BY ALL"""
+        AND signal IN {("frames_seen", names.FRAMES_STORED, *LOST, *_UNWANTED)} GROUP BY ALL"""
     counts: dict[str, dict[str, int]] = {}
     with query(home, name, counters) as reader:
         for row in reader.read_all().to_pylist():
@@ -53,7 +53,7 @@ def _row(device: Device, contact: Contact | None, counts: dict[str, dict[str, in
     own = Counter[str]()
     for vehicle in device.vehicles:
         own.update(counts.get(vehicle.pseudonym, {}))
-    stored, lost = own[names.FRAMES_STORED], sum(own[name] for name in _LOST)
+    stored, lost = own[names.FRAMES_STORED], sum(own[name] for name in LOST)
     filtered = sum(own[name] for name in _UNWANTED)
     # Batches arrive up to a minute before the counter that says that their frames were seen.
     seen = max(own["frames_seen"], stored + filtered + lost)

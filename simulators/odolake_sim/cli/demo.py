@@ -27,7 +27,6 @@ def demo(folder: Path, seed: int) -> None:
     import sys
 
     from odolake_collector import environment
-    from odolake_sim.demo.fleet import CITY
     from odolake_sim.demo.run import run_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -37,9 +36,8 @@ def demo(folder: Path, seed: int) -> None:
     beside = Path(sys.executable).with_name("odolake")
     on_path = not beside.exists() or shutil.which("odolake") == str(beside)
     nearby = os.path.relpath(beside) if beside.parent.parent.parent == Path.cwd() else str(beside)
-    sql = "SELECT vehicle, start_time, distance_km FROM trips ORDER BY start_time DESC LIMIT 10"
-    command = shlex.join(["odolake" if on_path else nearby, "sql", CITY, sql])
-    click.echo("\nNothing was lost or doubled. To query the demo's lake:")
+    command = shlex.join(["odolake" if on_path else nearby, "serve"])
+    click.echo("\nNothing was lost or doubled. To open the demo's data in the dashboard:")
     click.echo(f"ODOLAKE_HOME={shlex.quote(str(folder))} {command}")
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Response
 
 from odolake_collector.aggregate.tables import DAILY, FAULTS, TRIPS
-from odolake_collector.fleet.overview import _LOST
+from odolake_collector.fleet.overview import LOST
 from odolake_collector.ingest.status import read_status
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Table
@@ -21,7 +21,7 @@ from odolake_collector.web.replies import reply
 from odolake_wire.names import HEALTH
 
 _SEEN = "frames_seen"
-_COUNTED = {"signal": (_SEEN, *_LOST), "message": (HEALTH,)}
+_COUNTED = {"signal": (_SEEN, *LOST), "message": (HEALTH,)}
 _COUNTED_DAYS = 7
 _COUNTED_ROWS = 100_000_000  # the counters lie among all other signals
 _NO_COUNTERS = pa.schema(
