@@ -5,7 +5,6 @@ from collections import Counter
 
 from odolake_agent.clock import PLAUSIBLE_US, Clock, Witness
 from odolake_agent.counters import Counters
-from odolake_agent.packer import BATCH_ROWS
 from odolake_agent.withhold import Withholder
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.batch import BATCH_SPAN_US, Batch
@@ -15,6 +14,7 @@ from odolake_wire.samples import Samples
 
 MAX_OPEN_ROWS = 400_000  # 20 s of two saturated buses, should the card stall that long
 QUIET_US = 300_000_000  # with no frame and no motion for this long, a vehicle is parked
+_CLOSING_ROWS = 12_000  # a larger batch packs hardly smaller, and takes megabytes more to pack
 _STIRRING_US = 30_000_000
 _GNSS_AHEAD_US = 8 * 365 * 86_400_000_000  # further ahead of the wall clock is a receiver's fault
 
@@ -100,7 +100,7 @@ class Capture:
     def due_in_us(self) -> int:
         """How long the open batch may yet stay open."""
         with self._lock:
-            if self._rows >= BATCH_ROWS:
+            if self._rows >= _CLOSING_ROWS:
                 return 0
             return BATCH_SPAN_US - (self.now_us() - self._opened_us if self._rows else 0)
 

@@ -83,7 +83,8 @@ class Recorder:
 
     def _close_batch(self, now_us: int, health_due: bool) -> None:
         taken = self.capture.take()
-        selection = self.keeper.select(taken, now_us)
+        of_gateway, selection = not len(taken), self.keeper.select(taken, now_us)
+        del taken  # packing is the agent's peak of memory
         for name, count in selection.counts.items():
             self._counters.add(name, count)
         (_, urgent), *others = selection.batches
@@ -93,7 +94,7 @@ class Recorder:
             for name, count in sorted(counts.items())
         )
         urgent = replace(urgent, samples=Samples.concat([urgent.samples, health]))
-        entries = list(self._vehicle.entries(Priority.URGENT, urgent, of_gateway=not len(taken)))
+        entries = list(self._vehicle.entries(Priority.URGENT, urgent, of_gateway))
         if counts:  # they are its last rows, and not the vehicle's
             last = entries.pop()
             entries.append(replace(last, counts=counts, rows=max(last.rows - len(counts), 0)))

@@ -11,11 +11,15 @@ from odolake_agent.profile import lookback
 from odolake_agent.profile.selector import Selector
 from odolake_agent.sources.obd import ObdSource
 from odolake_agent.spool.entry import Priority
+from odolake_agent.spool.place import spool_path
+from odolake_agent.status import read_status
 from odolake_collector.fleet.devices import set_device
 from odolake_collector.profiles.resolve import resolve
 from odolake_dbc.dbc_file import DbcFile
+from odolake_sim.obd.serve import serve_tcp
 from odolake_sim.obd.simulated_time import Recording
 from odolake_sim.vehicle import DBC_PATH
+from odolake_wire.agent_config import Budget, CanBus
 from odolake_wire.batch import Batch
 from odolake_wire.frames import CONTEXT, EXTENDED, FD, Frame, Frames
 from odolake_wire.messages import ProfileOffer
@@ -23,10 +27,12 @@ from odolake_wire.names import GNSS, HEALTH, TRIGGER
 from odolake_wire.obd_config import Obd
 from odolake_wire.profile import ObdChoice, Profile, Resolved
 from odolake_wire.settings import convert_settings
-from tests.agent.obd.bench import Bench, times_s
-from tests.agent.standin import START_US
+from tests.agent.obd.bench import Bench, car, times_s
+from tests.agent.standin import START_US, agent_config, write_config
 from tests.agent.test_recorder import Gateway, S, synchronized
+from tests.agent.test_replay import rows_of, run
 from tests.collector.harness import Fleet
+from tests.parts import wait_until
 
 MOTION, ENGINE, STATUS, PLACE = 0x100, 0x200, 0x300, 0x400  # of the simulated car
 DROP = "can = [{keep = false}]\n"
@@ -233,18 +239,45 @@ def test_a_power_cut_parts_no_frame_from_its_count(tmp_path, content_of):
     assert [health[f"frames_{n}"] for n in ("seen", "stored", "filtered")] == [40, 20, 20]
 
 
+def test_a_replay_ignores_the_profile_and_the_budget(tmp_path, content_of, collector):
+    gateway = Steered(tmp_path, content_of(DROP))
+    gateway.spool.delete([entry.key for entry, _ in gateway.ready()])
+    gateway.spool.close()
+    (tmp_path / "spool.db").rename(spool_path(agent_config(), tmp_path))
+    run(tmp_path, collector.port, rows_of(3), budget=Budget(mb_per_month=0))
+    assert collector.frames() == rows_of(3)
+    assert {each.report for each in collector.deliveries} == {None}
+
+
+def test_the_command_runs_triggers_without_the_modules_it_leaves_out(
+    tmp_path, content_of, collector, spawn
+):
+    text = 'trigger = [{name = "fault", on = "fault"}, {name = "brake", on = "harsh_braking"}]'
+    Steered(tmp_path, content_of("can = [{on_change = true}]\n" + text)).end()
+    (tmp_path / "spool.db").rename(path := spool_path(agent_config(), tmp_path))
+    with serve_tcp(car()) as port:
+        # With no such interface the bus fails to open, but only once python-can is loaded.
+        config = write_config(
+            tmp_path, collector.port, obd=Obd(port=port), can=(CanBus(channel="none0"),)
+        )
+        agent = spawn("odolake-agent", "run", "--config", config)
+        wait_until(lambda: collector.samples(TRIGGER) or not agent.running)
+        assert agent.stop() == 0, agent.output
+    assert "cannot read none0" in agent.output and "Traceback" not in agent.output
+    assert "profile_errors" not in read_status(path)["counters"]
+
+
 def test_pids_and_rates_change_in_the_middle_of_a_drive():
     bench, source = Bench(), ObdSource(Obd())
     choice = ObdChoice(pids=(0x0D,), every_s={"0D": 2})
 
-    def now_us():
+    def add_frames(frames):
         source.follow(Profile(obd=choice if 20 < bench.clock.time_s < 40 else None))
-        return bench.clock.now_us()
+        recording.parts.append(frames)
 
     bench.clock.end_s = 60
     recording = Recording(bench.clock.now_us, lambda: None)
-    add_frames = recording.add_frames
-    recording.add_frames = lambda frames: (now_us(), add_frames(frames))
+    recording.add_frames = add_frames
     source.read(bench.link, recording, bench.clock)
     speeds = Counter(t // 20 for t in times_s(recording.frames))
     assert speeds[0] > 40 and 9 <= speeds[1] <= 14 and speeds[2] > 40

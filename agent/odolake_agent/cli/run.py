@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from odolake_agent.process import lean_for_life, lean_imports, log_to_stderr, stop_on_signals
+from odolake_agent.process import lean_imports, log_to_stderr, stop_on_signals
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -54,12 +54,17 @@ def run(
     log_to_stderr(logging.WARNING if logs else logging.INFO)
     with lean_imports():
         if not logs:
+            from odolake_agent.lean import lean_for_life, without_plugins
+
             lean_for_life()
         from odolake_wire.agent_config import AgentConfig
         from odolake_wire.settings import load_settings
 
         config = load_settings(config_path, AgentConfig)
         if not logs:
+            drivers = {each.interface for each in (*config.can, config.obd) if each}
+            if drivers - {None} == {"socketcan"}:
+                without_plugins()
             from odolake_agent.live import run_live, sources_of
 
             return run_live(config, config_path.parent, sources_of(config), stop)

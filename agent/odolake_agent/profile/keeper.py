@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from importlib import metadata
 from typing import Any
 
 import msgspec
 
+from odolake_agent import __version__
 from odolake_agent.counters import Counters
 from odolake_agent.profile.selector import Selection, Selector
 from odolake_agent.spool.spool import Spool
@@ -27,7 +27,7 @@ class Keeper:
         self._kept: list[list[Any]] = list(spool.note("profiles") or [])  # version, content in hex
         self._faults: dict[str, list[str]] = dict(spool.note("faults") or {})
         self._offer: ProfileOffer | None = None
-        self._error, self._agent = "", metadata.version("odolake")
+        self._error = ""
         # A failure is not remembered past a restart, since a newer agent may cope.
         self._seen: int = self._kept[-1][0] if self._kept else 0
         self._worked = True
@@ -35,7 +35,7 @@ class Keeper:
 
     @property
     def report(self) -> Report:
-        return Report(self._selector.version, self._seen, self._error, self._agent)
+        return Report(self._selector.version, self._seen, self._error, __version__)
 
     @property
     def notes(self) -> dict[str, Any]:
