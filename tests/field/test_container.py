@@ -55,7 +55,7 @@ def collector_under(pid):
     for children in Path(f"/proc/{pid}/task").glob("*/children"):
         for child in children.read_text().split():
             command = Path(f"/proc/{child}/cmdline").read_text().split("\0")
-            if "/opt/odolake/bin/odolake" in command:
+            if command[0].startswith("/opt/odolake/bin/python"):
                 return int(child)
             if found := collector_under(child):
                 return found

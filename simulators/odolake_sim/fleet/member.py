@@ -9,9 +9,11 @@ from odolake_agent.uplink.window import MAX_BATCHES, Window
 from odolake_collector.vault import Device
 from odolake_wire.batch import BATCH_SPAN_US
 from odolake_wire.errors import OdolakeError
-from odolake_wire.messages import STREAM_BYTES, Acknowledgement, Delivery, Verdict, decode
+from odolake_wire.messages import STREAM_BYTES, Acknowledgement, Delivery, Report, Verdict, decode
 from odolake_wire.seal import Kind, seal, unseal
 from odolake_wire.topics import Address, up_topic
+
+_REPORT = Report(0, 0, agent="simulated")
 
 
 class Member:
@@ -41,7 +43,8 @@ class Member:
             self._window.left(key, now_s)
             offset_us = self._start_us + key.sequence * BATCH_SPAN_US
             packed = self._packed(key.sequence)
-            plain = Delivery(*key, packed, offset_us, False, attempt, len(self.spool)).encode()
+            backlog = len(self.spool)
+            plain = Delivery(*key, packed, offset_us, False, attempt, backlog, _REPORT).encode()
             yield seal(self.address, self._key_id, self._keys[self._key_id], Kind.BATCH, plain)
 
     def receive(self, sealed: bytes, now_s: float) -> None:

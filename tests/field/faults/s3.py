@@ -19,6 +19,8 @@ _HOP_BY_HOP = ("connection", "expect", "transfer-encoding", "content-length")
 
 
 class FaultyS3(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self, target_port):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.target_port, self.port = target_port, self.server_address[1]
