@@ -4,12 +4,14 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from odolake_collector import environment
 from tests import parts
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+environment.disregard()
 os.environ.update(parts.AWS_ENVIRONMENT)
 
 

@@ -21,7 +21,7 @@ _SIGNAL = re.compile(
 )
 _ABOUT_SIGNAL = re.compile(rf'({_WHOLE})\s+([^\s:"]+)\s*:?\s*(.*)', re.DOTALL)
 _CHOICE = re.compile(rf'(-?{_WHOLE})(?:\.0*)?\s*"((?:\\"|[^"])*)"')
-_RANGES = re.compile(r"(\S+)\s+((?:\d{1,20}\s*-\s*\d{1,20}+[\s,]*+)++)")
+_RANGES = re.compile(r"(\S+)\s+((?>\d{1,20}\s*-\s*\d{1,20}+[\s,]*+)++)")
 _ATTRIBUTE = re.compile(rf'"(\w+)"\s*(?:(?:BO_|SG_)\s+({_WHOLE})\s+([^\s"]+\s+)?)?(.*)', re.DOTALL)
 _READ_ATTRIBUTES = ("ProtocolType", "VFrameFormat", "SystemMessageLong", "SystemSignalLong")
 

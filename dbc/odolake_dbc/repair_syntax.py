@@ -8,21 +8,23 @@ _KEYWORDS = (
     r"VERSION|NS_|BS_|BU_|BO_|SG_|CM_|EV_|FILTER|BO_TX_BU_|ENVVAR_DATA_|EV_DATA_|SG_MUL_VAL_"
     r"|(?:BA|VAL|SIG|SGTYPE|SIGTYPE|CAT|BU|NS)_[A-Z_]*"
 )
+# Each repeated group is atomic, `(?>…)*+`: before Python 3.11.5, and so on Debian 12 and Raspberry
+# Pi OS, a plain `(?:…)*+` keeps what its last, failed round had consumed.
 _KEYWORD_LINE = rf"[ \t]*+(?:{_KEYWORDS})\b"
 _NEXT_LINE = rf"\n(?!{_KEYWORD_LINE})"
 # A string may hold a line that looks like a statement only if it is closed as it should be.
 # Otherwise one lost quote would swallow the statements after it.
-_STRING = rf'"(?:[^"\\\n]++|\\"?|{_NEXT_LINE})*+"|"(?:[^"\\]++|\\"?)*+"(?=\s*;)'
+_STRING = rf'"(?>[^"\\\n]++|\\"?|{_NEXT_LINE})*+"|"(?>[^"\\]++|\\"?)*+"(?=\s*;)'
 _AFTER = rf"(?=[ \t;]*+(?:$|//|(?:{_KEYWORDS})\b))"
-_TO_SEMICOLON = re.compile(rf'((?:[^";\n]++|{_STRING}|{_NEXT_LINE})*+);{_AFTER}', re.M)
-_ON_ONE_LINE = re.compile(r'((?:[^";\n]++|"[^"\n]*+")*+);')  # whatever follows it
-_TO_NEXT_STATEMENT = re.compile(rf"(?:[^\n]++|{_NEXT_LINE})*+")
+_TO_SEMICOLON = re.compile(rf'((?>[^";\n]++|{_STRING}|{_NEXT_LINE})*+);{_AFTER}', re.M)
+_ON_ONE_LINE = re.compile(r'((?>[^";\n]++|"[^"\n]*+")*+);')  # whatever follows it
+_TO_NEXT_STATEMENT = re.compile(rf"(?>[^\n]++|{_NEXT_LINE})*+")
 # To the end of the line, or further while a wrapped signal has not reached its unit.
-_DEFINITION = re.compile(rf'(?:[^"\n]++|{_NEXT_LINE}(?=[ \t]*[(\["]))*+[^\n]*+')
+_DEFINITION = re.compile(rf'(?>[^"\n]++|{_NEXT_LINE}(?=[ \t]*[(\["]))*+[^\n]*+')
 # Blank space, comments, and the names that `NS_`, `BU_` and a signal's receivers list line by line.
 _GAP = (
-    r"(?:[\s;\0\ufeff\x1a]++|(?://|\#)(?![ \t/#]*BO_\s)[^\n]*+"
-    r"|,?\w++(?:[ \t]*,[ \t]*\w*+)*+[ \t]*$)*+"
+    r"(?>[\s;\0\ufeff\x1a]++|(?://|\#)(?![ \t/#]*BO_\s)[^\n]*+"
+    r"|,?\w++(?>[ \t]*,[ \t]*\w*+)*+[ \t]*$)*+"
 )
 _START = re.compile(rf"{_GAP}(?:({_KEYWORDS})\b)?", re.M)
 _WITHOUT_SEMICOLON = {"VERSION", "NS_", "BS_", "BU_", "BO_", "SG_"}

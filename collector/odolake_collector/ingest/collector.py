@@ -124,6 +124,7 @@ class Collector:
                 Receipt(sent.stream, sent.sequence, outcome.verdict, sent.attempt, outcome.reason)
             )
         for sender, all_of in receipts.items():
+            self.counts.settled(sender.address, sum(r.verdict != Verdict.LATER for r in all_of))
             for start in range(0, len(all_of), _RECEIPTS_A_MESSAGE):
                 some = tuple(all_of[start : start + _RECEIPTS_A_MESSAGE])
                 self.gate.answer(sender, Kind.ACKNOWLEDGEMENT, Acknowledgement(some))

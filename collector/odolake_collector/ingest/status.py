@@ -24,7 +24,7 @@ _MOST_NAMES = 500  # of unknown ids and of wide signals: the most frequent stay
 
 class Contact(msgspec.Struct, array_like=True):
     time_s: int
-    backlog: int  # batches in the spool when the last one was sent
+    backlog: int  # batches in the spool when the last one was sent, less those settled since
     key_id: int
     bytes_received: int
     report: Report | None = None
@@ -73,6 +73,7 @@ class Counts:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._unsaved: dict[str | None, Status] = {}
+        self._last: dict[Address, Contact] = {}
 
     def refused(self, tenant: str | None, reason: str) -> None:
         self._add(tenant, Status(refused={str(reason): 1}))
@@ -81,7 +82,14 @@ class Counts:
         self, address: Address, size: int, backlog: int, key_id: int, report: Report | None = None
     ) -> None:
         contact = Contact(int(time.time()), backlog, key_id, size, report)
+        self._last[address] = contact
         self._add(address.tenant, Status(contacts={address.device: contact}))
+
+    def settled(self, address: Address, batches: int) -> None:
+        if last := self._last.get(address):
+            contact = Contact(last.time_s, max(last.backlog - batches, 0), last.key_id, 0)
+            self._last[address] = contact
+            self._add(address.tenant, Status(contacts={address.device: contact}))
 
     def took(self, tenant: str, totals: dict[str, int], tally: Tally) -> None:
         unknown = {f"{bus} {format_id(can_id)}": n for (bus, can_id), n in tally.unknown.items()}

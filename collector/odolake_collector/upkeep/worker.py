@@ -42,7 +42,7 @@ def work(home: Home, changed: set[str]) -> None:
     while True:
         if time.monotonic() >= visit_at_s:
             with _logged("reading the vault"):
-                everyone = [tenant.name for tenant in home.vault.tenants()]
+                everyone = home.vault.tenant_names()
                 visit(everyone, aggregation, catch_up)
                 if time.monotonic() >= tidy_at_s:
                     visit(everyone, tidy)

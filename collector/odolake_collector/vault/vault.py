@@ -32,6 +32,11 @@ class Vault:
             )
         return self.store.child(f"tenants/{tenant}")
 
+    def tenant_names(self) -> list[str]:
+        """Without reading their records, one of which may be damaged."""
+        names = self.store.folders("tenants")
+        return [name for name in names if self.store.get(f"tenants/{name}/tenant.json")]
+
     def tenants(self) -> list[Tenant]:
         found = map(self.find_tenant, self.store.folders("tenants"))
         return [tenant for tenant in found if tenant]

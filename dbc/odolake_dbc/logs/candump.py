@@ -13,7 +13,7 @@ from odolake_dbc.logs.shapes import NOT_DATA, Shape, decimal_places, read_lines
 from odolake_dbc.logs.times import microseconds
 from odolake_wire.frames import BITRATE_SWITCH, ERROR_PASSIVE, FD, REMOTE
 
-_START = rb"""(?ix) (?:\xef\xbb\xbf|\0|\s)*+
+_START = rb"""(?ix) (?>\xef\xbb\xbf|\0|\s)*+
     (?: \( \s* (?: (?P<hour>\d{4}-\d\d-\d\d[ ]\d\d) : (?P<minutes>\d\d) : )?
         (?P<seconds>\d{1,12}) (?: [.,] (?P<fraction>\d{1,9}) )? \) \s* )?
     (?P<bus>[!-'*-~][!-~]*) \s+"""
