@@ -7,16 +7,19 @@ gateway's life, and share it.
 import base64
 import json
 import subprocess
+import threading
 import time
 
 import pytest
 
+from odolake_agent.live import run_live
 from odolake_sim.obd.ecu import Ecu
 from odolake_sim.obd.elm import Elm327
 from odolake_sim.obd.elm_bus import VehicleBus
 from odolake_sim.obd.serve import serve_tcp
 from odolake_sim.obd.state import EngineState
-from tests.agent.standin import FIX
+from odolake_wire.samples import Name, Sample, Samples
+from tests.agent.standin import FIX, agent_config
 from tests.field.brokers import mosquitto_on
 from tests.field.installs import run
 from tests.field.machine import BROKER_HOST, PATIENCE_S
@@ -52,6 +55,20 @@ class Cloud:
         self.await_values(where, lambda: machine.run(f"{SEND} {sent_on} {rpm}"))
 
 
+class Trial:
+    """A source for a trial run that has no link, and so leaves a spool in the device's folder."""
+
+    name = "trial"
+
+    def __init__(self):
+        self.done = threading.Event()
+
+    def run(self, sink, stop):
+        sink.add_samples(Samples.of([Sample(sink.now_us(), Name("trial", "Bench", "Volts"), 12)]))
+        self.done.set()
+        stop.wait()
+
+
 @pytest.fixture(scope="module")
 def cloud(machine, tmp_path_factory):
     cloud, port = Cloud(tmp_path_factory.mktemp("cloud")), free_port()
@@ -76,6 +93,8 @@ def installed(machine, cloud):
     """What `install` printed. There is no OBD-II adapter yet, no gpsd, and no frame on any bus."""
     config = cloud.folder / "van-1/agent.toml"  # on a busy host, the first probe may time out
     config.write_text(config.read_text().replace("[obd]", "[obd]\nprobe_every_s = 10"))
+    trial = Trial()
+    run_live(agent_config(free_port()), config.parent, [trial], trial.done)
     archive = subprocess.check_output(["tar", "-cz", "van-1"], cwd=cloud.folder)
     machine.run(f"echo {base64.b64encode(archive).decode()} | base64 -d | tar -xzC /root")
     return machine.run(f"umask 077; {AGENT} install /root/van-1 --bitrate can0=250000")
@@ -108,6 +127,11 @@ def test_one_command_starts_a_confined_service(machine, installed):
         assert words in can0
 
 
+def test_what_a_trial_run_left_unsent_is_sent(cloud, installed):
+    assert "has moved to /var/lib/odolake" in installed
+    assert cloud.await_values("source = 'trial'") == [12]
+
+
 def test_the_doctor_names_what_is_missing(machine, cloud, installed):
     cloud.await_values("signal = 'starts'")
     found = doctor(machine, wait_s=2)
@@ -117,27 +141,33 @@ def test_the_doctor_names_what_is_missing(machine, cloud, installed):
     assert {(check, "ok") for check in ("agent", "clock", "disk", "broker", "key")} <= found.keys()
 
 
-def test_a_late_usb_adapter_gpsd_and_both_buses_reach_the_lake(machine, cloud, installed):
+@pytest.fixture(scope="module")
+def adapter(machine, installed):
+    """An ELM327 on USB, plugged in after the service has started."""
     ecu = Ecu(lambda _: EngineState(speed_kmh=42))
     with serve_tcp(Elm327(VehicleBus([ecu], 6, 0.0, transmissions=None))) as url:
         address = {"type": "inet", "data": {"host": "127.0.0.1", "port": url.rpartition(":")[2]}}
         backend = {"type": "socket", "data": {"addr": address, "server": False, "nodelay": True}}
         machine.control("chardev-add", id="elm", backend=backend)
         machine.control("device_add", driver="usb-serial", chardev="elm")
-        machine.run("systemd-run gpsd --foreground --nowait --readonly --speed 9600 /dev/ttyS1")
-        assert set(cloud.await_values("message = 'OBD_0D'")) == {42}
-        latitudes = cloud.await_values("source = 'gnss' and signal = 'Latitude'")
-        assert latitudes[0] == pytest.approx(FIX["Latitude"], abs=0.01)
-        machine.run("ip link set can1 up type can bitrate 250000")
-        cloud.await_rpm(machine, "can1", "can0", 1001)
-        cloud.await_rpm(machine, "vcan0", "vcan0", 1002)
+        yield
+
+
+def test_a_late_usb_adapter_gpsd_and_both_buses_reach_the_lake(machine, cloud, adapter):
+    machine.run("systemd-run gpsd --foreground --nowait --readonly --speed 9600 /dev/ttyS1")
+    assert set(cloud.await_values("message = 'OBD_0D'")) == {42}
+    latitudes = cloud.await_values("source = 'gnss' and signal = 'Latitude'")
+    assert latitudes[0] == pytest.approx(FIX["Latitude"], abs=0.01)
+    machine.run("ip link set can1 up type can bitrate 250000")
+    cloud.await_rpm(machine, "can1", "can0", 1001)
+    cloud.await_rpm(machine, "vcan0", "vcan0", 1002)
     # The gateway's own clock is far behind, and the rows are not.
     assert int(machine.run("date +%s")) < time.time() - 86_400
     cloud.await_values(f"value = 1002 and abs(epoch(time) - {time.time()}) < {PATIENCE_S}")
     assert show(machine, "NRestarts") == "0"
 
 
-def test_the_watchdog_restarts_an_agent_that_hangs(machine, cloud, installed):
+def test_the_watchdog_restarts_an_agent_that_hangs(machine, cloud, adapter):
     hung = show(machine, "MainPID")
     machine.run(f"kill -STOP {hung}")
     machine.wait_for("systemctl show odolake-agent --property NRestarts | grep =1")
@@ -147,7 +177,7 @@ def test_the_watchdog_restarts_an_agent_that_hangs(machine, cloud, installed):
     cloud.await_rpm(machine, "vcan0", "vcan0", 1003)
 
 
-def test_all_comes_back_after_a_power_cut(machine, cloud, installed):
+def test_all_comes_back_after_a_power_cut(machine, cloud, adapter):
     machine.cut_power()
     machine.wait_for("systemctl is-active odolake-agent")
     machine.wait_for("ip -details link show can0 up | grep 'bitrate 250000'")
