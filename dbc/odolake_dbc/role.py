@@ -22,7 +22,7 @@ PLAIN = "plain"  # neither, whatever its name suggests
 ROLES = (*ROLE_UNITS, IDENTITY, POSITION, PLAIN)
 
 
-class Role(msgspec.Struct, frozen=True, omit_defaults=True):
+class Role(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """Where several signals have one role they are listed best first. A latitude goes with the
     longitude of the same rank."""
 

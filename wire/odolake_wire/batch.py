@@ -1,6 +1,7 @@
 """The unit that is spooled, sent, acknowledged and committed."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,8 +31,12 @@ class Batch:
 
     def span_us(self) -> tuple[int, int]:
         """The first and the last time of a batch that is not empty."""
+        return self._span_us
+
+    @cached_property
+    def _span_us(self) -> tuple[int, int]:
         times = np.concatenate([self.frames.time_us, self.samples.time_us])
-        return int(times.min()), int(times.max())
+        return int(times[times.argmin()]), int(times[times.argmax()])  # quicker than min and max
 
     def shifted(self, offset_us: int) -> Self:
         if not offset_us:

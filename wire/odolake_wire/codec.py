@@ -3,7 +3,7 @@
 import struct
 import threading
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from odolake_wire.batch import Batch
 from odolake_wire.errors import Reason, RefusedError
 from odolake_wire.frames import EXTENDED, ID_MASK, Frames
-from odolake_wire.payloads import pack_payloads, unpack_payloads
+from odolake_wire.payloads import Shapes, pack_payloads, unpack_payloads
 from odolake_wire.samples import Name, Samples
 
 VERSION = 1
@@ -107,23 +107,18 @@ def _parse(body: bytes) -> Batch:
         return column
 
     def read_planes(count: int, dtype: Any) -> NDArray[Any]:
-        size = np.dtype(dtype).itemsize
-        rows = read(count * size).reshape(size, count).T
-        return np.frombuffer(rows.tobytes(), dtype)
+        return _from_planes(read(count * np.dtype(dtype).itemsize), dtype)
 
-    kinds = read_planes(header.kinds, _KIND)
-    if header.kinds and (kinds["length"].max() > 64 or kinds["bus"].max() >= len(header.buses)):
-        raise ValueError("a frame's length or bus is out of range")
-    if ((kinds["can_id"] > 0x7FF) & (kinds["can_id"] | ID_MASK != EXTENDED | ID_MASK)).any():
-        raise ValueError("a frame's id has neither 11 nor 29 bits")
-    summed = read(header.kinds)
+    kinds = _kinds(read(header.kinds * (_KIND.itemsize + 1)).tobytes(), len(header.buses))
     kind = read(header.frames, _index_type(header.kinds))
     short_steps = read(header.frames + header.samples)
     long = (short_steps == _LONG_STEP).nonzero()[0]
     steps = short_steps.astype(np.int64)
     steps[long] = read_planes(len(long), "<i8")
-    time_us = steps.cumsum() * header.resolution_us
-    of_frame = kinds.take(kind)
+    time_us = np.add.accumulate(steps, out=steps)
+    if header.resolution_us != 1:
+        time_us *= header.resolution_us
+    of_frame = kinds.table.take(kind).view(_KIND)
     frames = Frames(
         buses=header.buses,
         time_us=time_us[: header.frames],
@@ -131,7 +126,7 @@ def _parse(body: bytes) -> Batch:
         can_id=of_frame["can_id"],
         flags=of_frame["flags"],
         length=of_frame["length"],
-        data=unpack_payloads(read, kind, kinds["length"], summed),
+        data=unpack_payloads(read, kind, kinds.shapes),
     )
     names = _names(bytes(header.names))
     name = read_planes(header.samples, "<u2").astype(np.int32)
@@ -139,6 +134,22 @@ def _parse(body: bytes) -> Batch:
     if position != len(body) or (header.samples and name.max() >= len(names)):
         raise ValueError("the columns do not fit the header")
     return Batch(frames, samples, header.resolution_us, header.profile_version, header.vin)
+
+
+class _Kinds(NamedTuple):
+    table: NDArray[np.uint64]  # of _KIND, as the plain numbers that numpy gathers quickest
+    shapes: Shapes
+
+
+@lru_cache(maxsize=256)  # a vehicle's batches mostly have the same, and so do a fleet's
+def _kinds(encoded: bytes, buses: int) -> _Kinds:
+    content, count = np.frombuffer(encoded, np.uint8), len(encoded) // (_KIND.itemsize + 1)
+    kinds, summed = _from_planes(content[: len(content) - count], _KIND), content[-count:]
+    if count and (kinds["length"].max() > 64 or kinds["bus"].max() >= buses):
+        raise ValueError("a frame's length or bus is out of range")
+    if ((kinds["can_id"] > 0x7FF) & (kinds["can_id"] | ID_MASK != EXTENDED | ID_MASK)).any():
+        raise ValueError("a frame's id has neither 11 nor 29 bits")
+    return _Kinds(kinds.view(np.uint64), Shapes.of(kinds["length"], summed))
 
 
 @lru_cache(maxsize=64)
@@ -163,6 +174,10 @@ def _index_type(count: int) -> str:
 def _planes(column: NDArray[Any]) -> bytes:
     """All first bytes, then all second bytes, and so on: like bytes side by side compress best."""
     return column.view(np.uint8).reshape(-1, column.dtype.itemsize).T.tobytes()
+
+
+def _from_planes(planes: NDArray[np.uint8], dtype: Any) -> NDArray[Any]:
+    return np.frombuffer(planes.reshape(np.dtype(dtype).itemsize, -1).T.tobytes(), dtype)
 
 
 def _compress(sections: list[bytes]) -> bytes:

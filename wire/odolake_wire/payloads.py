@@ -5,7 +5,8 @@ and the result is transposed. Bytes that rarely change, and counters, then turn 
 """
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,26 +34,40 @@ def pack_payloads(data: Bytes, kind: NDArray[Any], lengths: Bytes) -> tuple[Byte
     return summed.astype(np.uint8), steps.tobytes() + tails.tobytes()
 
 
-def unpack_payloads(
-    read: Callable[[int], Bytes], kind: NDArray[Any], lengths: Bytes, summed: Bytes
-) -> Bytes:
+@dataclass(frozen=True)
+class Shapes:
+    """What unpacking needs to know of each kind."""
+
+    wide: NDArray[np.bool_] | None  # None if no kind has over eight bytes
+    sum_at: Bytes  # the byte that ends in a sum, or 8
+    sums: tuple[int, ...]  # those bytes
+
+    @classmethod
+    def of(cls, lengths: Bytes, summed: Bytes) -> Self:
+        sum_at = np.where(summed, np.clip(lengths, 1, 8) - 1, 8).astype(np.uint8)
+        wide = lengths > 8
+        return cls(wide if wide.any() else None, sum_at, tuple(set(sum_at.tolist()) - {8}))
+
+
+def unpack_payloads(read: Callable[[int], Bytes], kind: NDArray[Any], shapes: Shapes) -> Bytes:
     """The inverse of `pack_payloads`; `read(n)` gives the next n bytes."""
     count = len(kind)
     order = kind.argsort(kind="stable")
-    kind = kind[order]
     steps = read(8 * count).reshape(8, count)
-    if summed.any():
+    if shapes.sums:
         # With the others' sum taken from the last byte, all eight add up to that byte.
-        last = np.where(summed, np.clip(lengths, 1, 8) - 1, 8).astype(np.uint8).take(kind)
-        others = steps.sum(axis=0, dtype=np.uint8) - steps
-        steps = steps + others * (last == np.arange(8, dtype=np.uint8)[:, None])
-    heads = np.empty((count, 8), np.uint8)
-    np.add.accumulate(steps, axis=1, out=heads.T, dtype=np.uint8)
-    data = np.empty_like(heads)
-    data.view(np.uint64).ravel()[order] = heads.view(np.uint64).ravel()
-    if not count or lengths.max() <= 8:
+        total, steps = np.add.reduce(steps, dtype=np.uint8), steps.copy()
+        sum_at = shapes.sum_at.repeat(np.bincount(kind, minlength=len(shapes.sum_at)))
+        for byte in shapes.sums:
+            np.copyto(steps[byte], total, where=sum_at == byte)
+    heads = np.empty(count, np.uint64)
+    np.add.accumulate(steps, axis=1, out=heads.view(np.uint8).reshape(count, 8).T, dtype=np.uint8)
+    words = np.empty_like(heads)
+    words[order] = heads
+    data = words.view(np.uint8).reshape(count, 8)
+    if shapes.wide is None:
         return data
-    wide = order[(lengths > 8)[kind]]
+    wide = order[shapes.wide[kind[order]]]
     data = np.pad(data, ((0, 0), (0, 56)))
     data[wide, 8:] = read(56 * len(wide)).reshape(56, -1).cumsum(axis=1, dtype=np.uint8).T
     return data
