@@ -14,7 +14,22 @@ from odolake_dbc.role import POSITION, ROLE_UNITS, ROLES, Role
 from odolake_dbc.roles.find import find_roles, role_of
 from odolake_dbc.roles.known import DERIVED_SPEED, KNOWN
 from odolake_dbc.roles.words import factor_to, unitless
+from odolake_dbc.shipped import shipped_databases
+from odolake_wire import names
 from odolake_wire.errors import OdolakeError
+
+_OUR_SAMPLES = [
+    *(
+        NamedSignal(source=names.GNSS_SOURCE, message=names.GNSS, signal=signal, unit=unit)
+        for signal, unit in names.GNSS_UNITS.items()
+    ),
+    NamedSignal(source="", message=names.DERIVED, signal=names.SPEED, unit="km/h"),
+]
+
+
+def built_in() -> list[BusDatabase]:
+    """The signals that need no DBC."""
+    return [BusDatabase(None, each) for each in shipped_databases()] + as_databases(_OUR_SAMPLES)
 
 
 def dbcs_of(vault: Vault, tenant: str, device: Device) -> list[BusDatabase]:
@@ -26,9 +41,9 @@ def described(vault: Vault, tenant: str, device: Device) -> list[BusDatabase]:
     and the signals that only earlier DBCs had."""
     known = dbcs_of(vault, tenant, device) + as_databases(device.named_signals)
     for use in reversed(device.former_dbcs):
-        names = {(message.name, signal.name) for message, signal in signals_of(known)}
+        held = {(message.name, signal.name) for message, signal in signals_of(known)}
         messages = (
-            replace(m, signals=tuple(s for s in m.signals if (m.name, s.name) not in names))
+            replace(m, signals=tuple(s for s in m.signals if (m.name, s.name) not in held))
             for m in _parsed(vault, tenant, use.digest).messages
         )
         known.append(BusDatabase(use.bus, Database(tuple(m for m in messages if m.signals))))

@@ -6,6 +6,8 @@ import pytest
 from cryptography.exceptions import InvalidTag
 
 from odolake_collector import archive
+from odolake_collector.meanings import built_in, signals_of
+from odolake_collector.protect import guard_of
 from odolake_wire.batch import Batch
 from odolake_wire.codec import unpack
 from odolake_wire.frames import Frame, Frames
@@ -109,3 +111,11 @@ def test_the_archive_opens_only_with_the_vehicles_key(fleet):
     assert unpack(section.open(vehicle)[0].packed).frames.rows() == counting(0).frames.rows()
     with pytest.raises(InvalidTag):
         section.open(fleet.add("van-two").vehicles[0])
+
+
+def test_of_the_built_in_signals_only_heading_and_altitude_are_withheld(fleet):
+    guard = guard_of(fleet.home.vault, fleet.tenant, fleet.device())
+    names = [(message.name, signal.name) for message, signal in signals_of(built_in())]
+    assert {name for name in names if not guard.stores(*name)} == {
+        (message, signal) for message in ("GNSS", "VDS") for signal in ("Heading", "Altitude")
+    }

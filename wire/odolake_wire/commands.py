@@ -50,8 +50,8 @@ class Program(click.Group):
             if extra is None:
                 raise
             raise click.ClickException(
-                f"this command needs the `{extra}` extra; in odolake's checkout run:"
-                f" pip install '.[{extra}]'"
+                f"this command needs the `{extra}` extra; install odolake again with it:"
+                f" pip install '.[{extra}]' in its checkout, or the same after its wheel's name"
             ) from error
 
 

@@ -10,7 +10,7 @@ from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.lake.catalog import CATALOG, Row, catalog_rows, update_catalog
 from odolake_collector.meanings import (
-    as_databases,
+    built_in,
     dbcs_of,
     described,
     parse_roles,
@@ -18,21 +18,11 @@ from odolake_collector.meanings import (
     with_roles,
 )
 from odolake_collector.protect import guard_of
-from odolake_collector.vault import DbcUse, Device, NamedSignal, Tenant, Vault, Vehicle
+from odolake_collector.vault import DbcUse, Device, Tenant, Vault, Vehicle
 from odolake_dbc.dbc_file import DbcFile
-from odolake_dbc.layout import BusDatabase, Signal
-from odolake_dbc.shipped import shipped_databases
-from odolake_wire import names
+from odolake_dbc.layout import Signal
 from odolake_wire.seal import KEY_BYTES
 from odolake_wire.topics import SHARDS
-
-_OUR_SAMPLES = [
-    *(
-        NamedSignal(source=names.GNSS_SOURCE, message=names.GNSS, signal=signal, unit=unit)
-        for signal, unit in names.GNSS_UNITS.items()
-    ),
-    NamedSignal(source="", message=names.DERIVED, signal=names.SPEED, unit="km/h"),
-]
 
 
 def set_device(
@@ -63,7 +53,7 @@ def set_device(
         gone = tuple(old for old in former if old not in (*kept, *uses))
         device = msgspec.structs.replace(device, dbcs=(*kept, *uses), former_dbcs=gone)
         known = described(vault, tenant.name, device)
-        given = parse_roles(roles, known and known + _built_in())
+        given = parse_roles(roles, known and known + built_in())
         said = {(role.message, role.signal) for role in given}
         earlier = (role for role in device.given_roles if (role.message, role.signal) not in said)
         device = msgspec.structs.replace(device, given_roles=(*given, *earlier))
@@ -123,13 +113,9 @@ def _withholds_more(vault: Vault, tenant: Tenant, before: Device, after: Device)
     return any(old.passes(*name) and not new.passes(*name) for name in said)
 
 
-def _built_in() -> list[BusDatabase]:
-    return [BusDatabase(None, each) for each in shipped_databases()] + as_databases(_OUR_SAMPLES)
-
-
 def _catalog_of(home: Home, tenant: Tenant, device: Device) -> list[Row]:
     guard = guard_of(home.vault, tenant, device)
-    signals = signals_of(_built_in() + described(home.vault, tenant.name, device))
+    signals = signals_of(built_in() + described(home.vault, tenant.name, device))
     return catalog_rows(((m, s) for m, s in signals if guard.stores(m.name, s.name)), device.roles)
 
 

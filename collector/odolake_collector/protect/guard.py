@@ -1,8 +1,9 @@
 """Which signals of a device may enter the lake as they are."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from odolake_collector.meanings import as_databases, position_pairs
+from odolake_collector.meanings import as_databases, built_in, position_pairs, signals_of
 from odolake_collector.vault import NamedSignal
 from odolake_dbc.layout import BusDatabase
 from odolake_dbc.role import IDENTITY, PLAIN, POSITION, Role
@@ -34,11 +35,13 @@ class Guard:
         self._learn(databases)
 
     def kind(self, message: str, signal: str) -> str | None:
-        """IDENTITY, POSITION or None. A name that no DBC holds is judged by the name alone."""
+        """IDENTITY, POSITION or None. A name that no DBC holds is judged without a layout."""
         if (message, signal) not in self._kinds:
             if len(self._kinds) > _MOST_NAMES:
                 return IDENTITY
-            self._learn(as_databases([NamedSignal(source="", message=message, signal=signal)]))
+            unit = _built_in_units().get((message, signal), "")
+            named = NamedSignal(source="", message=message, signal=signal, unit=unit)
+            self._learn(as_databases([named]))
         return self._kinds[message, signal]
 
     def passes(self, message: str, signal: str) -> bool:
@@ -67,3 +70,8 @@ class Guard:
                     name = message.name, signal.name
                     both = self._kinds.get(name), suspects.get(signal.name)
                     self._kinds[name] = IDENTITY if IDENTITY in both else both[0] or both[1]
+
+
+@cache
+def _built_in_units() -> dict[tuple[str, str], str]:
+    return {(message.name, signal.name): signal.unit for message, signal in signals_of(built_in())}
