@@ -16,7 +16,8 @@ from deltalake import DeltaTable
 from benchmarks.measure import best_of, report
 from odolake_collector.aggregate import stored
 from odolake_collector.home import Home
-from odolake_collector.lake.signals import SIGNALS, to_arrow
+from odolake_collector.lake.signals import COMPACT_PARQUET, SIGNALS, to_arrow
+from odolake_collector.upkeep.compact import GROUP_ROWS
 from odolake_collector.vault import Device, Tenant, Vehicle
 from odolake_dbc.role import Role
 from odolake_dbc.series import Series
@@ -94,7 +95,9 @@ class Fleet:
 
     def commit(self, series, date):
         labels = {"vehicle": self.vehicles, "stream": ["s"] * len(self.vehicles)}
-        self.signals.snapshot().commit([self.signals.upload(to_arrow(series, labels), date)])
+        options = {**COMPACT_PARQUET, "row_group_size": GROUP_ROWS}
+        file = self.signals.upload(to_arrow(series, labels), date, **options)
+        self.signals.snapshot().commit([file])
 
     def add_late_batch(self):
         self.commit(as_series([trip(self.random, FIRST_DAY, HOURS[0], 25)], 0), FIRST_DAY)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.signals import TEXT_COLUMNS
+from odolake_collector.lake.signals import COMPACT_PARQUET, TEXT_COLUMNS
 from odolake_collector.lake.table import DataFile, Snapshot, Table
 from odolake_wire.errors import OdolakeError
 
@@ -113,7 +113,7 @@ class Rewrite:
         if (first := next(parts, None)) is None:
             return None
         tidied = map(without_unused_texts, itertools.chain([first], parts))
-        return self.table.upload_parts(tidied, file.date)
+        return self.table.upload_parts(tidied, file.date, **COMPACT_PARQUET)
 
     def _parts(self, file: DataFile) -> Iterator[Any]:
         marked = []

@@ -11,16 +11,24 @@ from odolake_collector.lake.table import DAY_US, TIME, TableSpec
 from odolake_dbc.series import Series
 
 TEXT_COLUMNS = ["vehicle", "source", "message", "signal", "stream"]
+# For files that must be written quickly: Parquet's writer is most of the cost of ingest.
 PARQUET = {
-    # Measured to more than halve the writer's time, which is most of the cost of ingest.
     "use_dictionary": TEXT_COLUMNS,
-    "column_encoding": {"time": "DELTA_BINARY_PACKED"},
     "write_statistics": ["vehicle", "signal"],
     "write_batch_size": 1 << 16,
+    # The signals of a message repeat its times, and within one large page zstd finds that.
+    "data_page_size": 4 << 20,
     "max_rows_per_page": 1 << 20,
-    "compression": "zstd",
-    "compression_level": 1,
+    "compression": {**dict.fromkeys([*TEXT_COLUMNS, "time"], "zstd"), "value": "snappy"},
+    "compression_level": {"time": 1},
     "store_schema": False,  # so that readers see plain strings, not our dictionaries
+}
+# For files that stay.
+COMPACT_PARQUET = {
+    "use_dictionary": [*TEXT_COLUMNS, "value"],
+    "column_encoding": {"time": "DELTA_BINARY_PACKED"},
+    "compression": "zstd",
+    "compression_level": 3,
 }
 
 _COLUMNS = [(name, pa.string()) for name in ("vehicle", "source", "message", "signal")]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.rewrite import row_groups, without_unused_texts
-from odolake_collector.lake.signals import TEXT_COLUMNS
+from odolake_collector.lake.signals import COMPACT_PARQUET
 from odolake_collector.lake.table import DAY_US, DataFile, Table
 
 FILE_ROWS = 10_000_000  # bounds memory: a merge holds about 70 bytes a row
@@ -21,7 +21,6 @@ GROUP_ROWS = 262_144
 _MOST_FILES = 2000  # in one merge
 _TIER = 8  # while a day is still written to, this many files of like size make a merge
 _ORDER = ("vehicle", "signal", "message", "source")
-_PARQUET = {"use_dictionary": [*TEXT_COLUMNS, "value"], "compression_level": 3}
 
 
 def compact(table: Table, now_us: int | None = None) -> int:
@@ -31,7 +30,9 @@ def compact(table: Table, now_us: int | None = None) -> int:
         snapshot = table.snapshot()
         files = next(_merges(snapshot.files(), now_us), [])
         if files:
-            merged = table.upload_parts(_sorted_groups(table, files), files[0].date, **_PARQUET)
+            merged = table.upload_parts(
+                _sorted_groups(table, files), files[0].date, **COMPACT_PARQUET
+            )
             snapshot.commit([merged], files, {REWRITE: new_number()}, data_change=False)
         return len(files)
 
