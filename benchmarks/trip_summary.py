@@ -113,7 +113,9 @@ class Fleet:
         return int(subprocess.check_output(command, env=environment).split()[-1]) / 1024
 
     def summary(self):
-        rows = DeltaTable(self.home.folder / "lake/fleet/tripsummary").to_pandas()
+        rows = DeltaTable(self.home.folder / "lake/fleet/tripsummary").to_pandas(
+            engine="datafusion"
+        )
         return ordered(rows.assign(TripStart=rows.TripStart.dt.tz_localize(None)))
 
 

@@ -1,6 +1,6 @@
 """The unit that is spooled, sent, acknowledged and committed."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -42,4 +42,4 @@ class Batch:
         if not offset_us:
             return self
         frames, samples = self.frames.shifted(offset_us), self.samples.shifted(offset_us)
-        return replace(self, frames=frames, samples=samples)
+        return type(self)(frames, samples, self.resolution_us, self.profile_version, self.vin)

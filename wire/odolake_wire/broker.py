@@ -53,14 +53,14 @@ class Broker(Settings, frozen=True):
         except ValueError:
             return self.host == "localhost"
 
-    def client(self, client_id: str, folder: Path) -> "Client":
+    def client(self, client_id: str, folder: Path, kind: "type[Client] | None" = None) -> "Client":
         """A client that is not yet connected. Its session is clean: no broker is a store."""
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion
 
         from odolake_wire.tls import client_context
 
-        client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session=True)
+        client = (kind or Client)(CallbackAPIVersion.VERSION2, client_id, clean_session=True)
         if self.username is not None:
             client.username_pw_set(self.username, self.password)
         if self.tls:

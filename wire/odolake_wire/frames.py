@@ -94,7 +94,8 @@ class Frames:
         )
 
     def shifted(self, offset_us: int) -> Self:
-        return replace(self, time_us=self.time_us + offset_us) if offset_us else self
+        rest = self.bus, self.can_id, self.flags, self.length, self.data
+        return type(self)(self.buses, self.time_us + offset_us, *rest)
 
     def rows(self) -> list[Frame]:
         columns = (self.time_us, self.bus, self.can_id, self.length, self.flags)

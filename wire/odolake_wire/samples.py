@@ -68,7 +68,7 @@ class Samples:
         )
 
     def shifted(self, offset_us: int) -> Self:
-        return replace(self, time_us=self.time_us + offset_us) if offset_us else self
+        return type(self)(self.names, self.time_us + offset_us, self.name, self.value)
 
     def rows(self) -> list[Sample]:
         columns = (self.time_us.tolist(), self.name.tolist(), self.value.tolist())

@@ -28,6 +28,9 @@ class Kind(IntEnum):
     PROFILE = 5
 
 
+_KINDS = {kind.value: kind for kind in Kind}
+
+
 def seal(address: Address, key_id: int, key: bytes, kind: Kind, plain: bytes) -> bytes:
     # ChaCha20, because the Raspberry Pi 3, 4 and Zero have no AES instructions.
     nonce = os.urandom(12)
@@ -42,7 +45,7 @@ def unseal(address: Address, keys: Mapping[int, bytes], sealed: bytes) -> tuple[
     if len(sealed) < _HEADER.size:
         raise RefusedError(Reason.BROKEN_SEAL, "shorter than its header")
     version, kind, key_id, nonce = _HEADER.unpack_from(sealed)
-    if version != VERSION or not min(Kind) <= kind <= max(Kind):
+    if version != VERSION or kind not in _KINDS:
         raise RefusedError(Reason.UNKNOWN_VERSION, f"seal format {version}, kind {kind}")
     if key_id not in keys:
         raise RefusedError(Reason.UNKNOWN_KEY, f"key {key_id}")
@@ -51,7 +54,7 @@ def unseal(address: Address, keys: Mapping[int, bytes], sealed: bytes) -> tuple[
         plain = ChaCha20Poly1305(keys[key_id]).decrypt(nonce, body, _associated(address, header))
     except InvalidTag:
         raise RefusedError(Reason.BROKEN_SEAL) from None
-    return Kind(kind), key_id, plain
+    return _KINDS[kind], key_id, plain
 
 
 def _associated(address: Address, header: bytes) -> bytes:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from odolake_collector.ingest.bulk_client import BulkClient
 from odolake_wire.broker import KEEPALIVE_S, Broker
 from odolake_wire.topics import SHARDS, shard_filter
 
@@ -56,7 +57,8 @@ class _Connection:
         self._filters = [shard_filter(None)] if whole else list(map(shard_filter, shards))
         self._granted = 0
         self._told = ""
-        self.client = client = broker.client(f"odolake-collector-{secrets.token_hex(4)}", folder)
+        name = f"odolake-collector-{secrets.token_hex(4)}"
+        self.client = client = broker.client(name, folder, BulkClient)
         client.reconnect_delay_set(1, 5)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe

@@ -1,5 +1,6 @@
 """`odolake collect`: the collector on its broker, until it is told to stop."""
 
+import gc
 import logging
 import threading
 import time
@@ -52,6 +53,9 @@ class Service:
     def run(self, upkeep: bool) -> None:
         home = self._home
         self.collector.start()
+        # Batches make many short-lived objects and no cycles, and a large fleet's records stay.
+        gc.freeze()
+        gc.set_threshold(100_000, 10, 100)
         if not (home.config.broker or home.authority) and start_embedded(home.broker.port):
             log.info("no broker is configured, so one runs here, for this machine only")
         self._started = True

@@ -43,14 +43,17 @@ class Status(msgspec.Struct):
             if getattr(other, name):
                 summed = Counter(getattr(self, name)) + Counter(getattr(other, name))
                 setattr(self, name, dict(summed.most_common(_MOST_NAMES)))
-        for device, new in other.contacts.items():
-            old = self.contacts.get(device, Contact(0, 0, 0, 0))
-            latest, size = max(new, old, key=lambda c: c.time_s), old.bytes_received
-            self.contacts[device] = msgspec.structs.replace(
-                latest,
-                bytes_received=size + new.bytes_received,
-                report=latest.report or new.report or old.report,
+        for device, contact in other.contacts.items():
+            self.note(device, contact)
+
+    def note(self, device: str, new: Contact) -> None:
+        if old := self.contacts.get(device):
+            latest, size = old if old.time_s > new.time_s else new, old.bytes_received
+            report = latest.report or new.report or old.report
+            new = Contact(
+                latest.time_s, latest.backlog, latest.key_id, size + new.bytes_received, report
             )
+        self.contacts[device] = new
 
 
 def read_status(store: Store) -> Status:
@@ -82,14 +85,12 @@ class Counts:
         self, address: Address, size: int, backlog: int, key_id: int, report: Report | None = None
     ) -> None:
         contact = Contact(int(time.time()), backlog, key_id, size, report)
-        self._last[address] = contact
-        self._add(address.tenant, Status(contacts={address.device: contact}))
+        self._note(address, contact)
 
     def settled(self, address: Address, batches: int) -> None:
         if last := self._last.get(address):
             contact = Contact(last.time_s, max(last.backlog - batches, 0), last.key_id, 0)
-            self._last[address] = contact
-            self._add(address.tenant, Status(contacts={address.device: contact}))
+            self._note(address, contact)
 
     def took(self, tenant: str, totals: dict[str, int], tally: Tally) -> None:
         unknown = {f"{bus} {format_id(can_id)}": n for (bus, can_id), n in tally.unknown.items()}
@@ -117,6 +118,13 @@ class Counts:
     def _add(self, tenant: str | None, status: Status) -> None:
         with self._lock:
             self._unsaved.setdefault(tenant, Status()).add(status)
+
+    def _note(self, address: Address, contact: Contact) -> None:
+        with self._lock:
+            self._last[address] = contact
+            if address.tenant not in self._unsaved:
+                self._unsaved[address.tenant] = Status()
+            self._unsaved[address.tenant].note(address.device, contact)
 
 
 def _decoded(content: bytes | None) -> Status:

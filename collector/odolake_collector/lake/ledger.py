@@ -18,6 +18,7 @@ import msgspec
 from odolake_collector.lake.table import ConflictError, DataFile, Snapshot
 from odolake_collector.storage import StorageError, Store
 from odolake_collector.vault import Device, Tenant
+from odolake_collector.vault.records import keyed_hash
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ RETIRE_AFTER_S = 6 * 3600
 _MOST_RETIRED = 16  # devices in one commit
 
 
-class Stream(msgspec.Struct, frozen=True, array_like=True):
+class Stream(msgspec.Struct, frozen=True, array_like=True, gc=False):
     edges: tuple[int, ...] = ()  # the committed sequences: start, end, start, end; ends exclusive
     first_us: int = 2**62
     last_us: int = 0
@@ -42,19 +43,19 @@ class Stream(msgspec.Struct, frozen=True, array_like=True):
 
     def merged(self, other: "Stream") -> "Stream":
         edges: list[int] = []
-        both = (zip(each.edges[::2], each.edges[1::2], strict=True) for each in (self, other))
-        for start, end in sorted(span for spans in both for span in spans):
+        both = self.edges + other.edges
+        for start, end in sorted(zip(both[::2], both[1::2], strict=True)):
             if edges and start <= edges[-1]:
                 edges[-1] = max(edges[-1], end)
             else:
                 edges += (start, end)
         newer = other if other.revision > self.revision else self
-        spans = [each for each in (self, other) if each.revision == newer.revision]
+        beside = other if other.revision == self.revision else newer
         return msgspec.structs.replace(
             newer,
             edges=tuple(edges),
-            first_us=min(each.first_us for each in spans),
-            last_us=max(each.last_us for each in spans),
+            first_us=min(newer.first_us, beside.first_us),
+            last_us=max(newer.last_us, beside.last_us),
             touched_s=max(self.touched_s, other.touched_s),
         )
 
@@ -74,8 +75,7 @@ class StreamKey(NamedTuple):
 
     @classmethod
     def of(cls, tenant: Tenant, device: Device, stream: bytes) -> "StreamKey":
-        name = device.name
-        return cls(device.shard, tenant.hash("device", name), tenant.hash("stream", name, stream))
+        return cls(device.shard, *_hashes(tenant.secret, device.name, stream))
 
 
 class Ledger:
@@ -159,6 +159,11 @@ class Ledger:
             _retire(self._store, device, leaving)
             if staying := {name: s for name, s in streams.items() if name not in leaving}:
                 devices[device] = staying
+
+
+@lru_cache(maxsize=65_536)  # every batch of a stream needs them
+def _hashes(secret: bytes, device: str, stream: bytes) -> tuple[str, str]:
+    return keyed_hash(secret, "device", device), keyed_hash(secret, "stream", device, stream)
 
 
 def shard_id(shard: int) -> str:

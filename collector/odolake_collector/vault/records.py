@@ -3,7 +3,7 @@
 import datetime
 import hmac
 import secrets
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Self
 
 import msgspec
@@ -13,6 +13,11 @@ from odolake_wire.agent_config import Location
 
 FORMAT = 1
 COARSE_RESOLUTION = 8
+
+
+def keyed_hash(secret: bytes, *parts: str | bytes) -> str:
+    """A name for something that tells nothing of it without the vault."""
+    return hmac.digest(secret, msgspec.msgpack.encode(parts), "sha256")[:10].hex()
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,9 +49,7 @@ class Tenant(Record, frozen=True):
         return days if self.archives else 0
 
     def hash(self, *parts: str | bytes) -> str:
-        """A name for something that tells nothing of it without the vault."""
-        encoded = msgspec.msgpack.encode(parts)
-        return hmac.digest(self.secret, encoded, "sha256")[:10].hex()
+        return keyed_hash(self.secret, *parts)
 
 
 class Vehicle(Record, frozen=True):
@@ -138,7 +141,9 @@ class Device(Record, frozen=True):
             vehicles = (*self.vehicles, Vehicle.new(vin, first.owned_from_us, time_us))
         return msgspec.structs.replace(self, vehicles=vehicles)
 
-    def _owned_at(self, time_us: int) -> list[Vehicle]:
+    def _owned_at(self, time_us: int) -> Sequence[Vehicle]:
+        if len(self.vehicles) == 1:
+            return self.vehicles
         starts = sorted(vehicle.owned_from_us for vehicle in self.vehicles)
         start = max((start for start in starts if start <= time_us), default=starts[0])
         return [vehicle for vehicle in self.vehicles if vehicle.owned_from_us == start]
