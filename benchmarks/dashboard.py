@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import h3
@@ -16,6 +17,7 @@ import httpx
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.fleet_load import cpu_s
 from benchmarks.measure import best_of, report
 from odolake_collector.aggregate import tables
 from odolake_collector.aggregate.cells import cell_rows
@@ -195,6 +197,12 @@ def compare(home, client, name, path, figure, sql):
     report(work, again_s * 1e3, "DuckDB", peer_s * 1e3, "ms")
 
 
+def wait_until_idle(pid):
+    before = None
+    while before != (before := cpu_s(pid)):
+        time.sleep(0.5)
+
+
 def main(vehicle_count: int = 1000, days: int = 90, samples: int = 10_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         home = Home.open(Path(folder))
@@ -211,6 +219,7 @@ def main(vehicle_count: int = 1000, days: int = 90, samples: int = 10_000_000) -
                 options = {"headers": headers, "trust_env": False, "timeout": 120}
                 with httpx.Client(base_url=f"{api}acme/pages/", **options) as client:
                     client.get(f"{api}session").raise_for_status()
+                    wait_until_idle(server.pid)  # it prepares the partner's days as it starts
                     for page in pages(vehicles, last):
                         role = "partner" if "partner" in page[0] else "admin"
                         client.headers["Authorization"] = f"Bearer {tokens[role]}"

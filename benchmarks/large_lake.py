@@ -19,7 +19,6 @@ from odolake_collector.ingest import inbox
 from odolake_collector.lake.signals import SIGNALS, to_arrow
 from odolake_collector.lake.table import DAY_US, date_of
 from odolake_collector.query import query
-from odolake_collector.upkeep.compact import compact
 from odolake_collector.upkeep.tidy import tidy
 from odolake_dbc.series import Series
 from tests.collector.harness import T0, Fleet, Running, counting
@@ -28,7 +27,16 @@ from tests.parts import BIN
 COMMITS, VALUES = 10_000, 500_000_000
 VEHICLES, SIGNAL_COUNT, DAYS = 50, 50, 5
 _SAMPLE = 100
-_COMMITS_A_MINUTE = 100  # as `collect` compacts each minute
+_COMMITS_AN_HOUR = 720  # one every 5 s, as a vehicle sends; that time is simulated
+_COMMITS_AN_UPKEEP = 120
+
+
+def age_log(table):
+    """Dates the entries that would by now be over an hour old."""
+    oldest_kept = table.snapshot().version - _COMMITS_AN_HOUR
+    for path in Path(table.store.url, "_delta_log").glob("0*"):
+        if int(path.name[:20]) < oldest_kept:
+            os.utime(path, (0, 0))
 
 
 def commits(folder, count):
@@ -37,10 +45,9 @@ def commits(folder, count):
     table, times_s = fleet.home.table(fleet.tenant, SIGNALS), []
     with Running(fleet) as running:
         for sequence in range(count + _SAMPLE):
-            if sequence == count:
+            if sequence == count or (0 < sequence < count and sequence % _COMMITS_AN_UPKEEP == 0):
+                age_log(table)
                 tidy(fleet.home, fleet.name, thorough=True)
-            elif sequence % _COMMITS_A_MINUTE == 0:
-                compact(table, T0)
             message = fleet.sealed(counting(sequence), sequence)
             started = time.perf_counter()
             running.send(message)

@@ -92,12 +92,12 @@ def test_the_sweep_deletes_the_dead_and_refuses_the_writer_whose_upload_it_took(
     assert any_fleet.values() == list(range(20))
 
 
-def test_the_log_has_exact_counts_and_is_kept_over_an_hour(any_fleet):
+def test_the_log_has_exact_counts_and_is_kept_for_an_hour(any_fleet):
     commit_each(any_fleet, range(2))
     snapshot = signals(any_fleet).snapshot()
     assert snapshot.delta.count() == len(any_fleet.rows()) == 10
     assert (
-        snapshot.delta.metadata().configuration["delta.logRetentionDuration"] == "interval 2 hours"
+        snapshot.delta.metadata().configuration["delta.logRetentionDuration"] == "interval 1 hours"
     )
     tidy(any_fleet.home, "acme", thorough=True)
     assert all(snapshot.table.log.actions(version) for version in range(snapshot.version + 1))

@@ -23,7 +23,8 @@ DAY_US = 86_400_000_000
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _PROPERTIES = {
     # Under an hour, a slow writer can commit into a gap in the log, and its commit vanishes.
-    "delta.logRetentionDuration": "interval 2 hours",
+    # Much over it, commits to a folder grow slow, since each one lists the log.
+    "delta.logRetentionDuration": "interval 1 hours",
     "delta.deletedFileRetentionDuration": "interval 0 seconds",  # the sweep needs no tombstones
     "delta.checkpointInterval": "20",
 }

@@ -11,15 +11,19 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvicorn
+from fastapi import HTTPException
 
 from odolake_collector.home import Home
 from odolake_collector.web.app import STREET_TILES, create_app
-from odolake_collector.web.lakes import Lakes
+from odolake_collector.web.cells import partner_days
+from odolake_collector.web.lakes import Lake, Lakes
+from odolake_collector.web.period import Period
 from odolake_collector.web.tokens import add_token, list_tokens
 from odolake_wire.errors import OdolakeError
 
 _FIRST_TOKEN_DAYS = 7  # the link may linger in a log
 _FORGET_EVERY_S = 30
+_PREPARED_DAYS = 100
 
 
 def serve(
@@ -58,7 +62,7 @@ def serve(
             say("Tokens cross the network in the clear: put TLS in front, or give --tls CERT KEY.")
         for line in _sign_in_lines(home, url):
             say(line)
-        threading.Thread(target=_keep_forgetting, args=[app.state.site.lakes], daemon=True).start()
+        threading.Thread(target=_tend, args=[home, app.state.site.lakes], daemon=True).start()
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
@@ -96,8 +100,18 @@ def _checked(tiles_url: str) -> str:
     return tiles_url
 
 
-def _keep_forgetting(lakes: Lakes) -> None:
+def _tend(home: Home, lakes: Lakes) -> None:
     while True:
-        time.sleep(_FORGET_EVERY_S)
-        with contextlib.suppress(OdolakeError, OSError):  # a request will report it
+        with contextlib.suppress(OdolakeError, OSError, HTTPException):  # a request will report it
             lakes.forget_outdated()
+            for tenant in home.vault.tenants():
+                if any(token.role == "partner" for token in list_tokens(home, tenant.name)):
+                    _prepare_crowds(Lake(home, tenant, lakes))
+        time.sleep(_FORGET_EVERY_S)
+
+
+def _prepare_crowds(lake: Lake) -> None:
+    """Finding a day's crowds is too slow to do for months of days while a partner waits."""
+    days = partner_days(lake, Period.always(lake.tenant.timezone))
+    for read in list(days.values())[: -_PREPARED_DAYS - 1 : -1]:
+        read()

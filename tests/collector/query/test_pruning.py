@@ -26,7 +26,8 @@ def test_only_the_needed_files_and_row_groups_are_read(tmp_path, storage_url, mo
 
     def read_by(where, count):
         reads.clear()
-        assert rows_of(home, f"SELECT count(*), max(value) < 1 FROM signals WHERE {where}") == [
+        both = "max(value) < 1 AND max(epoch_us(time) % 7) = 6"
+        assert rows_of(home, f"SELECT count(*), {both} FROM signals WHERE {where}") == [
             (count, True)
         ]
         return {h: reads[name_of(f)] / f.size for h, f in files.items() if name_of(f) in reads}
