@@ -21,6 +21,7 @@ _PERIODS_S = {
 }
 _SHORTEST_S = 0.001
 _FIRST_S = 1.0
+_LEAST_SCALE_S = 0.25
 _EARLY = 0.25  # of its period, by which a PID may go early to ride along with one that is due
 
 K = TypeVar("K", bound=Hashable)
@@ -75,5 +76,7 @@ class Schedule(Generic[K]):
         return taken
 
     def _scale_s(self, key: K) -> float:
-        """A first reading is urgent, however rare the later ones are."""
-        return min(self._periods_s[key], math.inf if key in self._taken else _FIRST_S)
+        """A first reading is urgent, however rare the later ones are. What is asked for faster
+        than any link can answer is always late, and must not starve the rest for that."""
+        period_s = max(self._periods_s[key], _LEAST_SCALE_S)
+        return min(period_s, math.inf if key in self._taken else _FIRST_S)

@@ -14,6 +14,7 @@ import uvicorn
 from fastapi import HTTPException
 
 from odolake_collector.home import Home
+from odolake_collector.lake.specs import TABLES
 from odolake_collector.web.app import STREET_TILES, create_app
 from odolake_collector.web.cells import partner_days
 from odolake_collector.web.lakes import Lake, Lakes
@@ -105,8 +106,11 @@ def _tend(home: Home, lakes: Lakes) -> None:
         with contextlib.suppress(OdolakeError, OSError, HTTPException):  # a request will report it
             lakes.forget_outdated()
             for tenant in home.vault.tenants():
+                lake = Lake(home, tenant, lakes)
+                for spec in TABLES:  # so that a first page does not wait for their logs
+                    lake.days(spec)
                 if any(token.role == "partner" for token in list_tokens(home, tenant.name)):
-                    _prepare_crowds(Lake(home, tenant, lakes))
+                    _prepare_crowds(lake)
         time.sleep(_FORGET_EVERY_S)
 
 

@@ -5,6 +5,7 @@ import pytest
 from odolake_agent.obd.exchange import Request
 from odolake_agent.obd.report import report
 from odolake_agent.obd.scan import scans
+from odolake_agent.obd.schedule import Schedule
 from odolake_dbc.obd.codes import codes_of
 from odolake_sim.obd.ecu import PARKED, VIN, Ecu, gearbox
 from odolake_sim.obd.simulated_time import record
@@ -212,3 +213,11 @@ def test_monitoring_goes_on_after_a_full_buffer_and_reports_a_silent_bus_as_park
     assert recording.frames.time_us[-1] > 3.7e6
     assert all(row.data == bytes([row.can_id - 0x100]) * 8 for row in recording.frames.rows())
     assert [parked for _, parked in recording.parked] == [False, True]
+
+
+def test_values_read_flat_out_do_not_starve_the_trouble_codes():
+    schedule = Schedule()
+    schedule.update([*((pid, 0) for pid in range(12)), ("codes", 60)], 0)
+    steps_s = [step * 0.017 for step in range(20_000)]
+    read_s = [now_s for now_s in steps_s if schedule.take(now_s, 1, lambda _: False) == ["codes"]]
+    assert read_s[0] < 2 and len(read_s) >= 3
