@@ -8,6 +8,7 @@ import pytest
 
 from odolake_collector.aggregate.run import aggregate
 from odolake_collector.lake.ledger import REWRITE, Ledger, Stream, StreamKey
+from odolake_collector.lake.retry import raced
 from odolake_collector.lake.rewrite import Staging, StaleError
 from odolake_collector.lake.signals import SIGNALS, to_arrow
 from odolake_collector.lake.specs import TABLES
@@ -22,7 +23,7 @@ from odolake_collector.upkeep.tidy import tidy
 from odolake_wire.batch import Batch
 from odolake_wire.frames import Frames
 from odolake_wire.messages import Verdict
-from tests.collector.harness import DAY, T0, Running, counting, drive, stored_bytes, verdicts
+from tests.collector.harness import DAY, T0, Fleet, Running, counting, drive, stored_bytes, verdicts
 
 DATE = dt.date(2023, 11, 14)
 
@@ -186,3 +187,16 @@ def test_polars_and_plain_deltalake_read_every_table(fleet):
     lazy = polars.scan_delta(signals(fleet).store.url)
     late = lazy.filter(polars.col("time") >= dt.datetime(2023, 11, 14, 22, 15, 19, tzinfo=dt.UTC))
     assert len(late.collect()) == 3
+
+
+def test_a_file_that_is_swept_while_open_on_s3_counts_as_a_race(tmp_path, bucket):
+    fleet = Fleet.at(tmp_path, bucket)
+    commit_each(fleet, [0])
+    table = signals(fleet)
+    [file] = table.snapshot().files()
+    file_system, root = table.store.arrow()
+    opened = file_system.open_input_file(f"{root}/{file.path}")
+    table.store.delete([file.path])
+    with pytest.raises(OSError) as caught:
+        opened.read()
+    assert raced(caught.value) and not raced(PermissionError())

@@ -21,7 +21,7 @@ from odolake_collector.aggregate.task import DRIVING
 from odolake_collector.aggregate.webhook import deliver
 from odolake_collector.aggregate.workers import open_workers
 from odolake_collector.home import Home
-from odolake_collector.lake.table import ConflictError
+from odolake_collector.lake.retry import raced
 from odolake_collector.vault import Tenant
 from odolake_wire.errors import OdolakeError
 
@@ -44,8 +44,7 @@ def aggregate(
             break
         except Exception as error:
             # A file goes missing when a sweep follows a rewrite that our snapshot has not seen.
-            raced = isinstance(error, ConflictError | FileNotFoundError)
-            if not raced or attempt == _ATTEMPTS:
+            if not raced(error) or attempt == _ATTEMPTS:
                 raise _recorded(home, owner, report, error) from error
             time.sleep(random.uniform(0, 0.05 * attempt))
     if url := inputs.stored.rules.webhook:

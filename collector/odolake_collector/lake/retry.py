@@ -11,11 +11,20 @@ T = TypeVar("T")
 _ATTEMPTS = 30
 
 
+def raced(error: Exception) -> bool:
+    """Whether a new snapshot would mend it. A file on S3 that is swept after it was opened gives
+    pyarrow's plain OSError, and only its words tell."""
+    swept = isinstance(error, OSError) and "NO_SUCH_KEY" in str(error)
+    return swept or isinstance(error, ConflictError | FileNotFoundError)
+
+
 def retrying(attempt: Callable[[], T]) -> T:
     """`attempt` takes its own snapshot. A file that is not found was swept from under it."""
     for failures in range(1, _ATTEMPTS):
         try:
             return attempt()
-        except (ConflictError, FileNotFoundError):
+        except (ConflictError, OSError) as error:
+            if not raced(error):
+                raise
             time.sleep(random.uniform(0, min(0.02 * failures**2, 2)))
     return attempt()
