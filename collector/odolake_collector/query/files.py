@@ -6,6 +6,7 @@ from typing import Any
 
 from fsspec import AbstractFileSystem  # type: ignore[import-untyped, unused-ignore]
 
+from odolake_collector.lake.retry import raced
 from odolake_collector.lake.table import DataFile, Table
 from odolake_collector.storage import StorageError
 
@@ -80,7 +81,7 @@ class _Reader:
             content: bytes = self._file.read_at(size, self.tell())
         except OSError as error:
             # S3 reports a file that goes between two reads by its error code alone.
-            if isinstance(error, FileNotFoundError) or "NO_SUCH_KEY" in str(error):
+            if raced(error):
                 self._owner.failure = SweptError(
                     f"{self._place} was deleted while the query ran; run it again"
                 )
