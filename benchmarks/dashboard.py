@@ -20,9 +20,9 @@ import pyarrow as pa
 from benchmarks.fleet_load import cpu_s
 from benchmarks.measure import best_of, report
 from odolake_collector.aggregate import tables
-from odolake_collector.aggregate.cells import cell_rows
 from odolake_collector.aggregate.days import HOUR_US, SECOND_US, midnight_us
-from odolake_collector.aggregate.trips import trip_id
+from odolake_collector.aggregate.driving.cells import cell_rows
+from odolake_collector.aggregate.driving.trips import trip_id
 from odolake_collector.fleet.tenants import add_tenant
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import SIGNALS, to_arrow

@@ -14,7 +14,7 @@ import pandas as pd
 from deltalake import DeltaTable
 
 from benchmarks.measure import best_of, report
-from odolake_collector.aggregate import stored
+from odolake_collector.aggregate.settings import stored
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import COMPACT_PARQUET, SIGNALS, to_arrow
 from odolake_collector.upkeep.compact import GROUP_ROWS

@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.measure import best_of, report
 from odolake_collector import geo
-from odolake_collector.aggregate.places import Place
-from odolake_collector.aggregate.visits import PlaceIndex
+from odolake_collector.aggregate.episodes.places import Place
+from odolake_collector.aggregate.episodes.visits import PlaceIndex
 
 SAMPLED = 20  # the haversine matrix takes minutes, so it gets every 20th point
 BLOCK = 50  # rows of a matrix at a time, which keeps it in the cache

@@ -10,16 +10,16 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from odolake_collector.aggregate.checks import check
 from odolake_collector.aggregate.draft import Draft
-from odolake_collector.aggregate.inputs import Inputs
-from odolake_collector.aggregate.journal import Report, Step, record
-from odolake_collector.aggregate.stage import STAGES, Stage
-from odolake_collector.aggregate.stored import outdate_everything
+from odolake_collector.aggregate.episodes.webhook import deliver
+from odolake_collector.aggregate.settings.stored import outdate_everything
 from odolake_collector.aggregate.tables import DERIVED, RUNS
-from odolake_collector.aggregate.task import DRIVING
-from odolake_collector.aggregate.webhook import deliver
-from odolake_collector.aggregate.workers import open_workers
+from odolake_collector.aggregate.work.checks import check
+from odolake_collector.aggregate.work.inputs import Inputs
+from odolake_collector.aggregate.work.journal import Report, Step, record
+from odolake_collector.aggregate.work.stage import STAGES, Stage
+from odolake_collector.aggregate.work.task import DRIVING
+from odolake_collector.aggregate.work.workers import open_workers
 from odolake_collector.home import Home
 from odolake_collector.lake.retry import raced
 from odolake_collector.vault import Tenant

@@ -36,8 +36,9 @@ def aggregate(
     scheduler: str | None,
 ) -> None:
     """Bring trips, cells, faults and the other derived tables up to date."""
-    from odolake_collector.aggregate import run, stored
-    from odolake_collector.aggregate.configure import configure
+    from odolake_collector.aggregate import run
+    from odolake_collector.aggregate.settings import stored
+    from odolake_collector.aggregate.settings.configure import configure
     from odolake_collector.home import Home
 
     home = Home.open()
@@ -68,7 +69,7 @@ def cells(
     tenant: str, resolution: int, first: dt.datetime | None, last: dt.datetime | None, out: TextIO
 ) -> None:
     """Write the H3 cells that a tenant's vehicles drove through, as GeoJSON."""
-    from odolake_collector.aggregate.geojson import cells_between, feature_collection
+    from odolake_collector.aggregate.driving.geojson import cells_between, feature_collection
     from odolake_collector.home import Home
 
     period = first.date() if first else dt.date.min, last.date() if last else dt.date.max

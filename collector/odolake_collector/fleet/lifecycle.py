@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from odolake_collector.aggregate.days import date_at
-from odolake_collector.aggregate.inputs import first_thawed
 from odolake_collector.aggregate.run import aggregate
+from odolake_collector.aggregate.work.inputs import first_thawed
 from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home

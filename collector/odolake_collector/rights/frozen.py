@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from odolake_collector.aggregate import tables
-from odolake_collector.aggregate.cells import cell_rows
 from odolake_collector.aggregate.days import date_at
 from odolake_collector.aggregate.draft import Draft, among
-from odolake_collector.aggregate.episodes import join_spells
-from odolake_collector.aggregate.inputs import first_thawed
-from odolake_collector.aggregate.visits import VISIT
+from odolake_collector.aggregate.driving.cells import cell_rows
+from odolake_collector.aggregate.episodes.join import join_spells
+from odolake_collector.aggregate.episodes.visits import VISIT
+from odolake_collector.aggregate.work.inputs import first_thawed
 from odolake_collector.home import Home
 from odolake_collector.lake.retry import retrying
 from odolake_collector.rights.request import Erasure

@@ -10,10 +10,10 @@ import pyarrow as pa
 from odolake_collector.aggregate import tables
 from odolake_collector.aggregate.days import midnight_us
 from odolake_collector.aggregate.draft import Draft, among
-from odolake_collector.aggregate.faults import FAULT
-from odolake_collector.aggregate.rules import EVENT
+from odolake_collector.aggregate.episodes.events import EVENT
+from odolake_collector.aggregate.episodes.faults import FAULT
+from odolake_collector.aggregate.episodes.visits import VISIT
 from odolake_collector.aggregate.run import aggregate
-from odolake_collector.aggregate.visits import VISIT
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.lake.ledger import REWRITE, new_number

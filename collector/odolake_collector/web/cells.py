@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from odolake_collector.aggregate.cells import cell_rows
+from odolake_collector.aggregate.driving.cells import cell_rows
 from odolake_collector.aggregate.tables import CELLS, PASSAGES, file_schema
 from odolake_collector.lake.table import DataFile
 from odolake_collector.web.access import Caller

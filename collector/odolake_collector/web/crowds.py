@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from odolake_collector.aggregate.cells import cell_texts, parents
-from odolake_collector.aggregate.streams import firsts
+from odolake_collector.aggregate.driving.cells import cell_texts, parents
+from odolake_collector.aggregate.reading.streams import firsts
 from odolake_collector.aggregate.tables import CELLS, file_schema
 from odolake_collector.vault.records import COARSE_RESOLUTION
 from odolake_collector.web.lakes import matching

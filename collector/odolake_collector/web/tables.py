@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field, create_model
 
 from odolake_collector.aggregate import tables
-from odolake_collector.aggregate.geojson import feature_collection
+from odolake_collector.aggregate.driving.geojson import feature_collection
 from odolake_collector.lake.catalog import CATALOG
 from odolake_collector.lake.specs import TABLES
 from odolake_collector.lake.table import DataFile, TableSpec

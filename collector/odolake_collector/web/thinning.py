@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from odolake_collector.aggregate.streams import Stream
+from odolake_collector.aggregate.reading.streams import Stream
 from odolake_collector.geo import Floats
 
 _GAP_US = 60_000_000

@@ -8,8 +8,8 @@ import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
 from odolake_collector import geo
-from odolake_collector.aggregate.configure import configure
 from odolake_collector.aggregate.run import aggregate
+from odolake_collector.aggregate.settings.configure import configure
 from odolake_collector.aggregate.tables import DERIVED, RUNS
 from odolake_collector.home import Config, Home
 from odolake_collector.lake.signals import SIGNALS, by_day, to_arrow

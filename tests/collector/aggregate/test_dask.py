@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from odolake_collector.aggregate import workers
+from odolake_collector.aggregate.work import workers
 from odolake_wire.errors import OdolakeError
 from tests import parts
 from tests.collector.aggregate.lakes import Lake, at, busy_days, configure_all

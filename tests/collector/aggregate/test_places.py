@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from odolake_collector import geo
-from odolake_collector.aggregate.places import Place, parse_places, too_fine
-from odolake_collector.aggregate.visits import PlaceIndex
+from odolake_collector.aggregate.episodes.places import Place, parse_places, too_fine
+from odolake_collector.aggregate.episodes.visits import PlaceIndex
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import KM_PER_DEGREE, circle
 

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from odolake_collector.aggregate import draft, stage
+from odolake_collector.aggregate import draft
 from odolake_collector.aggregate.draft import Draft
 from odolake_collector.aggregate.tables import DERIVED, TRIPS
+from odolake_collector.aggregate.work import stage
 from odolake_collector.storage import StorageError
 from odolake_dbc.role import Role
 from odolake_wire.errors import OdolakeError

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from odolake_collector.aggregate.configure import configure
+from odolake_collector.aggregate.settings.configure import configure
 from odolake_collector.aggregate.tables import DERIVED
 from odolake_collector.lake.signals import SIGNALS
 from odolake_wire.errors import OdolakeError

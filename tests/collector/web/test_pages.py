@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from odolake_collector.aggregate.streams import Stream
+from odolake_collector.aggregate.reading.streams import Stream
 from odolake_collector.web.pages import map as map_page
 from odolake_collector.web.thinning import thinned
 from tests.collector.aggregate.lakes import Lake, at, km, seconds, series

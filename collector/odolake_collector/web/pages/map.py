@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from odolake_collector.aggregate.geojson import feature_collection
+from odolake_collector.aggregate.driving.geojson import feature_collection
 from odolake_collector.aggregate.tables import CELLS
 from odolake_collector.geo import centres_of
 from odolake_collector.vault.records import COARSE_RESOLUTION

@@ -9,8 +9,8 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from odolake_collector.aggregate.read import Reader
-from odolake_collector.aggregate.streams import Stream, Streams
+from odolake_collector.aggregate.reading.reader import Reader
+from odolake_collector.aggregate.reading.streams import Stream, Streams
 from odolake_collector.lake.catalog import CATALOG
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Table

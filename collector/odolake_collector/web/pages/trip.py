@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Response
 
-from odolake_collector.aggregate.geojson import feature_collection
-from odolake_collector.aggregate.motion import Motion
-from odolake_collector.aggregate.read import Reader
-from odolake_collector.aggregate.streams import Stream
+from odolake_collector.aggregate.driving.geojson import feature_collection
+from odolake_collector.aggregate.reading.motion import Motion
+from odolake_collector.aggregate.reading.reader import Reader
+from odolake_collector.aggregate.reading.streams import Stream
 from odolake_collector.aggregate.tables import EVENTS, FAULTS, PASSAGES, TRACK, TRIPS, VISITS
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import TableSpec

@@ -7,8 +7,8 @@ from typing import Any
 import h3
 import pyarrow as pa
 
-from odolake_collector.aggregate.cells import cell_rows
 from odolake_collector.aggregate.draft import Draft
+from odolake_collector.aggregate.driving.cells import cell_rows
 from odolake_collector.aggregate.tables import PASSAGES
 from odolake_collector.home import Home
 from odolake_collector.vault import Tenant

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from odolake_collector.aggregate.days import SECOND_US, moment
-from odolake_collector.aggregate.motion import Span
-from odolake_collector.aggregate.streams import Streams
-from odolake_collector.aggregate.summary_config import Job, matches
+from odolake_collector.aggregate.reading.motion import Span
+from odolake_collector.aggregate.reading.streams import Streams
+from odolake_collector.aggregate.summary.config import Job, matches
 from odolake_collector.geo import Floats
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from odolake_collector.aggregate.days import midnight_us
-from odolake_collector.aggregate.streams import Stream, Streams, firsts
+from odolake_collector.aggregate.reading.streams import Stream, Streams, firsts
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, DataFile, Table
 from odolake_collector.storage import StorageError, Store

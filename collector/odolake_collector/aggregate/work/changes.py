@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from odolake_collector.aggregate.days import SECOND_US, dates_between
-from odolake_collector.aggregate.read import Reader, span_us
+from odolake_collector.aggregate.reading.reader import Reader, span_us
 from odolake_collector.lake.table import DataFile, Snapshot
 
 Change = tuple[int, int, frozenset[str] | None]  # first and last time; None is every vehicle

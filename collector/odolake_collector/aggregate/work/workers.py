@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from odolake_collector.aggregate.task import Result, Task, perform
+from odolake_collector.aggregate.work.task import Result, Task, perform
 from odolake_wire.errors import OdolakeError
 
 _MOST_THREADS = 4  # each holds a task's data, and more would mostly wait for the interpreter

@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 
 from odolake_collector.aggregate.draft import Draft, among
-from odolake_collector.aggregate.stored import decoded, documents
+from odolake_collector.aggregate.settings.stored import decoded, documents
 from odolake_collector.aggregate.tables import EVENTS
 from odolake_collector.home import Home
 from odolake_collector.vault import Tenant

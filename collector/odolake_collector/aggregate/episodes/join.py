@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from odolake_collector.aggregate.days import SECOND_US, date_at, midnight_us
 from odolake_collector.aggregate.draft import Draft, among
-from odolake_collector.aggregate.faults import FAULT, fault_columns
-from odolake_collector.aggregate.rules import EVENT
-from odolake_collector.aggregate.spells import Spell, episodes, span_of
+from odolake_collector.aggregate.episodes.events import EVENT
+from odolake_collector.aggregate.episodes.faults import FAULT, fault_columns
+from odolake_collector.aggregate.episodes.spells import Spell, episodes, span_of
+from odolake_collector.aggregate.episodes.visits import VISIT
 from odolake_collector.aggregate.tables import EVENTS, FAULTS, SPELLS, VISITS
-from odolake_collector.aggregate.visits import VISIT
 from odolake_collector.vault import Tenant
 
 # Each table's kind of spell, and its columns for an episode's start and end.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from odolake_collector.aggregate.days import HOUR_US, MINUTE_US, SECOND_US
-from odolake_collector.aggregate.fixes import Fixes
-from odolake_collector.aggregate.streams import (
+from odolake_collector.aggregate.reading.fixes import Fixes
+from odolake_collector.aggregate.reading.streams import (
     EMPTY,
     SILENCE_US,
     Stream,

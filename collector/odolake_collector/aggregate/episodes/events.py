@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from odolake_collector.aggregate.days import SECOND_US, Day
-from odolake_collector.aggregate.motion import Motion
-from odolake_collector.aggregate.spells import Spell, spells_of
-from odolake_collector.aggregate.streams import SILENCE_US, Stream, blend
-from odolake_collector.aggregate.summary_config import matches, spellings
+from odolake_collector.aggregate.episodes.spells import Spell, spells_of
+from odolake_collector.aggregate.reading.motion import Motion
+from odolake_collector.aggregate.reading.streams import SILENCE_US, Stream, blend
+from odolake_collector.aggregate.summary.config import matches, spellings
 from odolake_dbc.role import ROLE_UNITS
 from odolake_wire.settings import Settings
 

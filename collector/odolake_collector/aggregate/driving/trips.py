@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from odolake_collector.aggregate.days import HOUR_US, SECOND_US, Day, moment
-from odolake_collector.aggregate.motion import Motion, Span
-from odolake_collector.aggregate.streams import (
+from odolake_collector.aggregate.reading.motion import Motion, Span
+from odolake_collector.aggregate.reading.streams import (
     EMPTY,
     Stream,
     Times,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from odolake_collector.aggregate.days import MINUTE_US, Day
-from odolake_collector.aggregate.motion import Motion
-from odolake_collector.aggregate.spells import Spell, spells_of
-from odolake_collector.aggregate.streams import EMPTY, Streams
+from odolake_collector.aggregate.episodes.spells import Spell, spells_of
+from odolake_collector.aggregate.reading.motion import Motion
+from odolake_collector.aggregate.reading.streams import EMPTY, Streams
 from odolake_collector.geo import nearest
 from odolake_wire import names
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odolake_collector import geo
-from odolake_collector.aggregate.cells import parents
 from odolake_collector.aggregate.days import Day
-from odolake_collector.aggregate.fixes import Fixes
-from odolake_collector.aggregate.places import Place, Ring
-from odolake_collector.aggregate.spells import Spell, spells_of
-from odolake_collector.aggregate.streams import firsts, rows_between
+from odolake_collector.aggregate.driving.cells import parents
+from odolake_collector.aggregate.episodes.places import Place, Ring
+from odolake_collector.aggregate.episodes.spells import Spell, spells_of
+from odolake_collector.aggregate.reading.fixes import Fixes
+from odolake_collector.aggregate.reading.streams import firsts, rows_between
 from odolake_dbc.series import groups
 
 Rows = NDArray[np.intp]

@@ -12,15 +12,18 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from odolake_collector.aggregate import faults
 from odolake_collector.aggregate.days import HOUR_US, ONE_DAY, Day
-from odolake_collector.aggregate.motion import REACH_US, Motion, Span
-from odolake_collector.aggregate.places import Place, too_fine
-from odolake_collector.aggregate.read import Reader
-from odolake_collector.aggregate.rules import Rule, event_spells
-from odolake_collector.aggregate.streams import Streams
-from odolake_collector.aggregate.summary import summary_rows, summary_runs
-from odolake_collector.aggregate.summary_config import Job, spellings
+from odolake_collector.aggregate.driving.track import track_rows
+from odolake_collector.aggregate.driving.trips import BYTES_SENT, daily_row, trip_rows
+from odolake_collector.aggregate.episodes import faults
+from odolake_collector.aggregate.episodes.events import Rule, event_spells
+from odolake_collector.aggregate.episodes.places import Place, too_fine
+from odolake_collector.aggregate.episodes.visits import PlaceIndex, visit_spells
+from odolake_collector.aggregate.reading.motion import REACH_US, Motion, Span
+from odolake_collector.aggregate.reading.reader import Reader
+from odolake_collector.aggregate.reading.streams import Streams
+from odolake_collector.aggregate.summary.config import Job, spellings
+from odolake_collector.aggregate.summary.rows import summary_rows, summary_runs
 from odolake_collector.aggregate.tables import (
     DAILY,
     PASSAGES,
@@ -30,9 +33,6 @@ from odolake_collector.aggregate.tables import (
     TRIPSUMMARY,
     file_schema,
 )
-from odolake_collector.aggregate.track import track_rows
-from odolake_collector.aggregate.trips import BYTES_SENT, daily_row, trip_rows
-from odolake_collector.aggregate.visits import PlaceIndex, visit_spells
 from odolake_collector.lake.table import TableSpec
 from odolake_dbc.role import ROLE_UNITS, Role
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from odolake_collector.aggregate import stored
-from odolake_collector.aggregate.places import COARSE_RADIUS_M, parse_places, too_fine
-from odolake_collector.aggregate.read import Reader
-from odolake_collector.aggregate.rules import Rules
-from odolake_collector.aggregate.summary_config import SummaryConfig, matches, spellings
+from odolake_collector.aggregate.episodes.events import Rules
+from odolake_collector.aggregate.episodes.places import COARSE_RADIUS_M, parse_places, too_fine
+from odolake_collector.aggregate.reading.reader import Reader
+from odolake_collector.aggregate.settings import stored
+from odolake_collector.aggregate.summary.config import SummaryConfig, matches, spellings
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.vault import Tenant

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from odolake_collector.aggregate import speed as speeds
 from odolake_collector.aggregate.days import MINUTE_US, SECOND_US
-from odolake_collector.aggregate.fixes import find_fixes
-from odolake_collector.aggregate.streams import (
+from odolake_collector.aggregate.reading import speed as speeds
+from odolake_collector.aggregate.reading.fixes import find_fixes
+from odolake_collector.aggregate.reading.streams import (
     EMPTY,
     Stream,
     Streams,

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from odolake_collector.aggregate.days import MINUTE_US, ONE_DAY
 from odolake_collector.aggregate.draft import Draft
-from odolake_collector.aggregate.inputs import Inputs
-from odolake_collector.aggregate.read import span_us
-from odolake_collector.aggregate.speed import FASTEST_KMH
+from odolake_collector.aggregate.reading.reader import span_us
+from odolake_collector.aggregate.reading.speed import FASTEST_KMH
 from odolake_collector.aggregate.tables import DAILY, TRIPS
+from odolake_collector.aggregate.work.inputs import Inputs
 
 _CLOCK_SKEW_US = 5 * MINUTE_US
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import msgspec
 
-from odolake_collector.aggregate.changes import Change, changes_since
 from odolake_collector.aggregate.days import ONE_DAY, date_at, midnight_us
 from odolake_collector.aggregate.draft import ROLES, SETTINGS, SIGNALS_READ
-from odolake_collector.aggregate.stored import Stored
-from odolake_collector.aggregate.summary_config import Job
-from odolake_collector.aggregate.task import DRIVING, EPISODES, SUMMARY, roles_digest
+from odolake_collector.aggregate.settings.stored import Stored
+from odolake_collector.aggregate.summary.config import Job
+from odolake_collector.aggregate.work.changes import Change, changes_since
+from odolake_collector.aggregate.work.task import DRIVING, EPISODES, SUMMARY, roles_digest
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Snapshot

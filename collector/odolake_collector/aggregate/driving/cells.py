@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from odolake_collector.aggregate.streams import firsts
+from odolake_collector.aggregate.reading.streams import firsts
 from odolake_collector.aggregate.tables import CELLS, file_schema
 from odolake_collector.geo import Cells
 from odolake_collector.vault.records import COARSE_RESOLUTION

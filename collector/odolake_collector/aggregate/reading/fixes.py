@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from odolake_collector import geo
 from odolake_collector.aggregate.days import HOUR_US, MINUTE_US, SECOND_US
-from odolake_collector.aggregate.streams import Streams, Times, blend_rows, firsts, serving
+from odolake_collector.aggregate.reading.streams import Streams, Times, blend_rows, firsts, serving
 from odolake_collector.vault.records import COARSE_RESOLUTION
 from odolake_dbc.role import Role
 

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from odolake_collector.aggregate.streams import Times
+from odolake_collector.aggregate.reading.streams import Times
 
 
 class Spell(msgspec.Struct):

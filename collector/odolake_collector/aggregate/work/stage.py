@@ -9,16 +9,23 @@ from typing import Any
 import pyarrow as pa
 
 from odolake_collector.aggregate import tables
-from odolake_collector.aggregate.cells import cell_rows
-from odolake_collector.aggregate.changes import Dirty, dirty_days, mark
 from odolake_collector.aggregate.days import ONE_DAY, Day
 from odolake_collector.aggregate.draft import ROLES, SETTINGS, SIGNALS_READ, Draft
-from odolake_collector.aggregate.episodes import join_spells
-from odolake_collector.aggregate.inputs import Inputs
-from odolake_collector.aggregate.motion import Span
-from odolake_collector.aggregate.read import Reader, span_us
-from odolake_collector.aggregate.task import DRIVING, EPISODES, OUTPUTS, SUMMARY, Task, reach_us
-from odolake_collector.aggregate.workers import Workers
+from odolake_collector.aggregate.driving.cells import cell_rows
+from odolake_collector.aggregate.episodes.join import join_spells
+from odolake_collector.aggregate.reading.motion import Span
+from odolake_collector.aggregate.reading.reader import Reader, span_us
+from odolake_collector.aggregate.work.changes import Dirty, dirty_days, mark
+from odolake_collector.aggregate.work.inputs import Inputs
+from odolake_collector.aggregate.work.task import (
+    DRIVING,
+    EPISODES,
+    OUTPUTS,
+    SUMMARY,
+    Task,
+    reach_us,
+)
+from odolake_collector.aggregate.work.workers import Workers
 
 # In the order of their commits. `daily` is last of all, because it records the roles that each
 # vehicle-day was done with.

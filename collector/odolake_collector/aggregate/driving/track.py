@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from odolake_collector.aggregate.cells import cell_texts
 from odolake_collector.aggregate.days import SECOND_US, Day
-from odolake_collector.aggregate.motion import Motion
-from odolake_collector.aggregate.streams import rows_between
+from odolake_collector.aggregate.driving.cells import cell_texts
+from odolake_collector.aggregate.driving.trips import trip_id
+from odolake_collector.aggregate.reading.motion import Motion
+from odolake_collector.aggregate.reading.streams import rows_between
 from odolake_collector.aggregate.tables import PASSAGES, TRACK, file_schema
-from odolake_collector.aggregate.trips import trip_id
 from odolake_collector.lake.table import TableSpec
 from odolake_collector.vault.records import COARSE_RESOLUTION
 

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from odolake_collector.aggregate.rules import Rules
-from odolake_collector.aggregate.summary_config import SummaryConfig
+from odolake_collector.aggregate.episodes.events import Rules
+from odolake_collector.aggregate.summary.config import SummaryConfig
 from odolake_collector.home import Home
 from odolake_collector.storage import Store
 from odolake_wire.errors import OdolakeError

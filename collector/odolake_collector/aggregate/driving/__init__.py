@@ -1,0 +1,1 @@
+"""`trips`, `daily`, `track`, `passages` and `cells`."""

@@ -1,0 +1,1 @@
+"""`faults`, `events` and `visits`, each joined from the `spells` of single days."""

@@ -1,0 +1,1 @@
+"""`tripsummary`, as CSS Electronics' aggregations.json asks for it."""

@@ -1,0 +1,1 @@
+"""The parts of a run: what it starts from, what is stale, and the tasks that redo it."""
