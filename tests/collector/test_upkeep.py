@@ -3,6 +3,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars
 import pytest
 
@@ -20,6 +21,7 @@ from odolake_collector.upkeep.compact import compact
 from odolake_collector.upkeep.retention import apply_retention
 from odolake_collector.upkeep.sweep import sweep
 from odolake_collector.upkeep.tidy import tidy
+from odolake_dbc.series import Series
 from odolake_wire.batch import Batch
 from odolake_wire.frames import Frames
 from odolake_wire.messages import Verdict
@@ -57,6 +59,30 @@ def test_compaction_sorts_and_changes_no_row(any_fleet, monkeypatch):
     assert not any(
         a[kind]["dataChange"] for a in actions for kind in ("add", "remove") if kind in a
     )
+
+
+def test_a_past_days_only_file_is_compacted_once(fleet):
+    commit_each(fleet, [0])
+    assert (compact(signals(fleet), now_us=T0), compact(signals(fleet), now_us=T0 + DAY)) == (0, 1)
+    assert compact(signals(fleet)) == 0 and fleet.values() == list(range(5))
+
+
+def test_compaction_stores_a_messages_times_about_once(fleet):
+    chance, table = np.random.default_rng(1), signals(fleet)
+    time_us = T0 + chance.integers(9_000, 11_000, 100_003).cumsum()
+    origin = np.zeros(len(time_us), np.int32)
+    series = [Series("can0", "M", f"S{n}", time_us, origin + float(n), origin) for n in range(10)]
+    series.append(Series("can0", "N", "S0", time_us[:300], np.arange(300.0), origin[:300]))
+    rows = to_arrow(series, {"vehicle": ["v"], "stream": ["s"]})
+    table.snapshot().commit([table.upload(rows.take(chance.permutation(len(rows))), DATE)])
+    compact(table)
+    [file] = table.snapshot().files()
+    assert file.size < 3 * len(time_us)  # each signal's own would take 14 bytes
+    stored = polars.from_arrow(table.open(file).read())
+    for each in series:
+        own = stored.filter(message=each.message, signal=each.signal)
+        assert np.array_equal(own["time"].cast(int), each.time_us)
+        assert np.array_equal(own["value"], each.value)
 
 
 def test_a_rewrite_refuses_another_but_never_ingest(any_fleet):

@@ -113,7 +113,7 @@ class Rewrite:
         if (first := next(parts, None)) is None:
             return None
         tidied = map(without_unused_texts, itertools.chain([first], parts))
-        return self.table.upload_parts(tidied, file.date, **COMPACT_PARQUET)
+        return self.table.upload_parts(tidied, file.date, file.compacted, **COMPACT_PARQUET)
 
     def _parts(self, file: DataFile) -> Iterator[Any]:
         marked = []

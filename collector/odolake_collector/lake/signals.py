@@ -25,7 +25,7 @@ PARQUET = {
 }
 # For files that stay.
 COMPACT_PARQUET = {
-    "use_dictionary": [*TEXT_COLUMNS, "value"],
+    "write_statistics": ["vehicle", "message", "signal"],
     "column_encoding": {"time": "DELTA_BINARY_PACKED"},
     "compression": "zstd",
     "compression_level": 3,

@@ -21,6 +21,7 @@ from odolake_collector.storage import StorageError, Store
 TIME = pa.timestamp("us", "UTC")
 DAY_US = 86_400_000_000
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_COMPACTED = ".compact.parquet"
 _PROPERTIES = {
     # Under an hour, a slow writer can commit into a gap in the log, and its commit vanishes.
     # Much over it, commits to a folder grow slow, since each one lists the log.
@@ -54,6 +55,10 @@ class DataFile:
     date: dt.date | None = None
     first_us: int | None = None  # bounds of the time column, widened to whole milliseconds
     last_us: int | None = None
+
+    @property
+    def compacted(self) -> bool:
+        return self.path.endswith(_COMPACTED)
 
 
 class Table:
@@ -90,7 +95,9 @@ class Table:
         """Stores an Arrow table as a file that no reader sees until it is committed."""
         return self.upload_parts([rows], date, **parquet)
 
-    def upload_parts(self, parts: Iterable[Any], date: dt.date | None, **parquet: Any) -> DataFile:
+    def upload_parts(
+        self, parts: Iterable[Any], date: dt.date | None, compacted: bool = False, **parquet: Any
+    ) -> DataFile:
         """The same for one or more tables, each of which starts a row group."""
         options = {"compression": "zstd", "store_schema": False, **self.spec.parquet, **parquet}
         group_rows = options.pop("row_group_size", None)
@@ -107,7 +114,8 @@ class Table:
         assert writer, "a file needs at least one part"
         writer.close()
         content = sink.getvalue()
-        path = f"{f'date={date}/' if date else ''}{secrets.token_hex(12)}.parquet"
+        name = secrets.token_hex(12) + (_COMPACTED if compacted else ".parquet")
+        path = f"date={date}/{name}" if date else name
         self.store.put(path, memoryview(content))
         first_us, last_us = min(bounds, default=None), max(bounds, default=None)
         return DataFile(path, content.size, count, date, first_us, last_us)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from odolake_collector.lake.layout import compact_order
 from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.rewrite import row_groups, without_unused_texts
@@ -20,7 +20,6 @@ FILE_ROWS = 10_000_000  # bounds memory: a merge holds about 70 bytes a row
 GROUP_ROWS = 262_144
 _MOST_FILES = 2000  # in one merge
 _TIER = 8  # while a day is still written to, this many files of like size make a merge
-_ORDER = ("vehicle", "signal", "message", "source")
 
 
 def compact(table: Table, now_us: int | None = None) -> int:
@@ -30,9 +29,8 @@ def compact(table: Table, now_us: int | None = None) -> int:
         snapshot = table.snapshot()
         files = next(_merges(snapshot.files(), now_us), [])
         if files:
-            merged = table.upload_parts(
-                _sorted_groups(table, files), files[0].date, **COMPACT_PARQUET
-            )
+            groups = _sorted_groups(table, files)
+            merged = table.upload_parts(groups, files[0].date, compacted=True, **COMPACT_PARQUET)
             snapshot.commit([merged], files, {REWRITE: new_number()}, data_change=False)
         return len(files)
 
@@ -47,12 +45,14 @@ def _merges(files: Sequence[DataFile], now_us: int | None) -> Iterator[list[Data
         # Tiers keep a busy day from being rewritten whole each time that it grows a little.
         return file.date, int(math.log(max(file.rows, 1), _TIER)) if live(file) else -1
 
-    small = sorted((file for file in files if file.rows < FILE_ROWS // 2), key=kind)
-    for (_, tier), alike in groupby(small, kind):
+    unfinished = (file for file in files if not file.compacted or file.rows < FILE_ROWS // 2)
+    for (_, tier), alike in groupby(sorted(unfinished, key=kind), kind):
         ordered = sorted(alike, key=lambda file: file.first_us or 0)[:_MOST_FILES]
         fitting = np.cumsum([file.rows for file in ordered]).searchsorted(FILE_ROWS, side="right")
-        if fitting >= (2 if tier < 0 or fitting < len(ordered) else _TIER):
-            yield ordered[:fitting]
+        chosen = ordered[: max(fitting, 1)]
+        due = tier < 0 or len(chosen) < len(ordered) or len(chosen) >= _TIER
+        if due and (len(chosen) > 1 or not chosen[0].compacted):
+            yield chosen
 
 
 def _sorted_groups(table: Table, files: Sequence[DataFile]) -> Iterator[Any]:
@@ -60,22 +60,6 @@ def _sorted_groups(table: Table, files: Sequence[DataFile]) -> Iterator[Any]:
         read = pool.map(lambda file: list(row_groups(table, file)), files)
         rows = pa.concat_tables(group for groups in read for group in groups)
     rows = rows.unify_dictionaries().combine_chunks()
-    order = _order(rows)
+    order = compact_order(rows)
     for start in range(0, len(order), GROUP_ROWS):
         yield without_unused_texts(rows.take(order[start : start + GROUP_ROWS]))
-
-
-def _order(rows: Any) -> NDArray[np.intp]:
-    key = np.zeros(rows.num_rows, np.int64)
-    for name in _ORDER:
-        column = rows[name].chunk(0)
-        ranks = np.argsort(np.argsort(column.dictionary.to_pylist()))
-        key *= len(ranks)
-        key += ranks[column.indices.to_numpy()]
-    # Files hold long runs of one key in order of time, which a stable sort merges quickly.
-    order = key.argsort(kind="stable")
-    time_us = rows["time"].chunk(0).view(pa.int64()).to_numpy()
-    backwards = np.flatnonzero(np.diff(time_us[order]) < 0)
-    if (key[order[backwards]] == key[order[backwards + 1]]).any():
-        return np.lexsort((time_us, key))
-    return order
