@@ -28,7 +28,7 @@ def main() -> None:
                 text = recordings.write_candump(Path(folder) / "window.log", [window]).read_bytes()
             theirs += len(gzip.compress(text, compresslevel=6))
         work = f"bytes on the wire, {recording.name}, not repeated"
-        report(work, ours / len(frames), "gzipped candump", theirs / len(frames), "B a frame", 2.5)
+        report(work, ours / len(frames), "gzipped candump", theirs / len(frames), "B a frame", 3)
 
 
 if __name__ == "__main__":

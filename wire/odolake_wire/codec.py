@@ -69,12 +69,14 @@ def pack(batch: Batch) -> bytes:
     ticks = np.concatenate([frames.time_us, samples.time_us]) // batch.resolution_us
     steps = np.diff(ticks, prepend=0)
     long = (steps < 0) | (steps >= _LONG_STEP)
+    long_planes = _planes(steps[long].astype("<i8"))
     summed, payloads = pack_payloads(frames.data, kind, kinds["length"])
     sections = [
         _HEADER_SIZE.pack(len(header)) + header + _planes(kinds) + summed.tobytes(),
         kind.tobytes(),
         np.where(long, _LONG_STEP, steps).astype(np.uint8).tobytes(),
-        _planes(steps[long].astype("<i8")),
+        long_planes[: np.count_nonzero(long)],  # the lowest bytes are noise, and the rest are not
+        long_planes[np.count_nonzero(long) :],
         payloads,
         _planes(name.astype("<u2")) + samples.value.astype("<f8").tobytes(),
     ]
@@ -184,7 +186,7 @@ def _compress(sections: list[bytes]) -> bytes:
     if not hasattr(_contexts, "compressor"):
         # Larger tables pack a batch no smaller, and cost a gateway megabytes.
         tuning = zstandard.ZstdCompressionParameters(
-            compression_level=9, hash_log=15, chain_log=15, write_content_size=True
+            compression_level=9, hash_log=15, chain_log=15, min_match=5, write_content_size=True
         )
         _contexts.compressor = zstandard.ZstdCompressor(compression_params=tuning)
     stream = _contexts.compressor.compressobj(size=sum(map(len, sections)))
