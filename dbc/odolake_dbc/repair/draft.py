@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from odolake_dbc.repair_syntax import NO_STATEMENT, Repairs, statements
+from odolake_dbc.repair.syntax import NO_STATEMENT, Repairs, statements
 from odolake_wire.frames import EXTENDED
 
 _WHOLE = r"(?:0[xX][0-9a-fA-F]{1,16}|\d{1,20})"

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import replace
 
 from odolake_dbc.layout import Signal
-from odolake_dbc.repair_draft import Draft, DraftMessage, key_of, number, unescaped
-from odolake_dbc.repair_syntax import Repairs
+from odolake_dbc.repair.draft import Draft, DraftMessage, key_of, number, unescaped
+from odolake_dbc.repair.syntax import Repairs
 
 _LONGEST_TRANSFER_BYTES = 4095  # ISO-TP's; J1939's is shorter
 _MAX_MULTIPLEXER_VALUES = 1 << 16

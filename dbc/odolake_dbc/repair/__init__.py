@@ -8,10 +8,10 @@ installed, which takes longer than decoding a few million frames does.
 import re
 
 from odolake_dbc.layout import Database, Message
-from odolake_dbc.repair_draft import Draft, DraftMessage, draft_of, key_of
-from odolake_dbc.repair_signals import signals_of
-from odolake_dbc.repair_syntax import Repairs
-from odolake_dbc.repair_text import text_of
+from odolake_dbc.repair.draft import Draft, DraftMessage, draft_of, key_of
+from odolake_dbc.repair.signals import signals_of
+from odolake_dbc.repair.syntax import Repairs
+from odolake_dbc.repair.text import text_of
 from odolake_wire.frames import EXTENDED, ID_MASK, format_id
 
 _PSEUDO_NAME, _PSEUDO_ID = "VECTOR__INDEPENDENT_SIG_MSG", 0xC000_0000
