@@ -167,8 +167,8 @@ def pages(vehicles, last):
     yield (
         "pipeline",
         f"pipeline?{since}",
-        total("vehicles", "bytes_stored"),
-        "SELECT sum(bytes_stored) FROM daily",
+        total("vehicles", "values_stored"),
+        "SELECT sum(values_stored) FROM daily",
     )
     yield (
         "plot",

@@ -78,5 +78,7 @@ def test_faults_and_pipeline(site, admin):
     page = site.json("pages/pipeline", admin)
     assert page["refused"] == {"broken_seal": 1}
     assert sum(row["values_stored"] for row in page["vehicles"]) == page["lake"]["values"]
+    on_disk = sum(e.size for e in site.lake.signals.store.entries() if e.key.startswith("date="))
+    assert sum(row["bytes_stored"] for row in page["vehicles"]) == pytest.approx(on_disk, abs=12)
     assert [row["device"] for row in page["vehicles"] if row["bytes_received"]] == ["van-a"]
     assert "commit" in {run["stage"] for run in page["runs"]}

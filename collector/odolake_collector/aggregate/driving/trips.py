@@ -90,7 +90,7 @@ def daily_row(vehicle: str, motion: Motion, day: Day, values: int) -> Row:
         "fuel_l": Total.of_rate(fuel).between(*whole) if fuel.between(*whole) else None,
         "bytes_sent": int(sent.value.sum()) if sent else None,
         "values_stored": values,
-        "bytes_stored": values * _VALUE_BYTES,
+        "bytes_uncompressed": values * _VALUE_BYTES,
         "rejected_speeds": _count(motion.rejected_us, *whole),
         "rejected_fixes": _count(motion.jumps_us, *whole),
     }

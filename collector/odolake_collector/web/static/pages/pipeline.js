@@ -17,7 +17,7 @@ const amountColumns = [
   ["Received, in all", "bytes_received", format.bytes, "number"],
   ["Sent", "bytes_sent", format.bytes, "number"],
   ["Values", "values_stored", format.count, "number"],
-  ["Stored, before compression", "bytes_stored", format.bytes, "number"],
+  ["Share of storage", "bytes_stored", format.bytes, "number"],
 ];
 
 function reasons(title, counts, otherwise) {
