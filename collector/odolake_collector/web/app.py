@@ -1,6 +1,5 @@
 """The web application: routes, error answers, and the headers that keep a page to itself."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -17,14 +16,13 @@ from pydantic import BaseModel
 from odolake_collector.home import Home
 from odolake_collector.web import tables
 from odolake_collector.web.access import Caller, Site, signed_in
+from odolake_collector.web.failures import Retrying
 from odolake_collector.web.pages import faults, fleet, map, pipeline, signals, trip, vehicle
 from odolake_collector.web.replies import reply
-from odolake_wire.errors import OdolakeError
 
 STREET_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _STATIC = Path(__file__).with_name("static")
 _TENANT = "/api/v1/{tenant}"
-_log = logging.getLogger(__name__)
 
 
 class Refusal(BaseModel):
@@ -58,9 +56,8 @@ def create_app(home: Home, tiles_url: str = STREET_TILES) -> FastAPI:
         app.include_router(page.router, prefix=f"{_TENANT}/pages", tags=["pages"])
     app.include_router(tables.router, prefix=_TENANT)
     app.add_exception_handler(RequestValidationError, _bad_filters)
-    for failure in (OdolakeError, OSError):
-        app.add_exception_handler(failure, _unavailable)
     _add_files(app)
+    app.add_middleware(Retrying)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.middleware("http")(_guarding(tiles_url))
     return app
@@ -120,12 +117,3 @@ def _bad_filters(_: Request, error: Exception) -> Response:
         for each in error.errors()
     ]
     return JSONResponse({"detail": "; ".join(problems[:10])}, 422)
-
-
-def _unavailable(_: Request, error: Exception) -> Response:
-    """The cause may name paths and buckets, so it goes only to the log."""
-    detail = "the lake or the vault cannot be read; the server's log says why"
-    if isinstance(error, FileNotFoundError):
-        detail = "the table changed while it was being read; ask again"
-    _log.warning("%s", error)
-    return JSONResponse({"detail": detail}, 503, {"Retry-After": "1"})

@@ -16,6 +16,7 @@ from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile, Table, TableSpec, date_of
 from odolake_collector.vault import Tenant
 from odolake_collector.web.cache import Cache
+from odolake_collector.web.failures import UNREADABLE
 from odolake_collector.web.period import Period
 from odolake_collector.web.refusals import too_large
 
@@ -77,7 +78,10 @@ class Lakes:
         with self._lock:
             known = list(self._versions.items())
         for url, version in known:
-            days = self.days(version.table)
+            try:
+                days = self.days(version.table)
+            except UNREADABLE:  # it may have been erased from, for all that we can tell
+                days = {}
             self.cache.keep_only(url, [file for files in days.values() for file in files])
 
 

@@ -5,26 +5,19 @@ import ipaddress
 import socket
 import ssl
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvicorn
-from fastapi import HTTPException
 
 from odolake_collector.home import Home
-from odolake_collector.lake.specs import TABLES
 from odolake_collector.web.app import STREET_TILES, create_app
-from odolake_collector.web.cells import partner_days
-from odolake_collector.web.lakes import Lake, Lakes
-from odolake_collector.web.period import Period
+from odolake_collector.web.tending import keep_tending
 from odolake_collector.web.tokens import add_token, list_tokens
 from odolake_wire.errors import OdolakeError
 
 _FIRST_TOKEN_DAYS = 7  # the link may linger in a log
-_FORGET_EVERY_S = 30
-_PREPARED_DAYS = 100
 
 
 def serve(
@@ -63,7 +56,8 @@ def serve(
             say("Tokens cross the network in the clear: put TLS in front, or give --tls CERT KEY.")
         for line in _sign_in_lines(home, url):
             say(line)
-        threading.Thread(target=_tend, args=[home, app.state.site.lakes], daemon=True).start()
+        lakes = app.state.site.lakes
+        threading.Thread(target=keep_tending, args=[home, lakes], daemon=True).start()
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
@@ -81,6 +75,8 @@ def _sign_in_lines(home: Home, url: str) -> Iterator[str]:
 
 
 def _listening(host: str, port: int) -> socket.socket:
+    if not host:  # as from an unset shell variable; a socket would take it for every address
+        raise OdolakeError("--host is empty; give an address, or 0.0.0.0 for all of them")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -99,23 +95,3 @@ def _checked(tiles_url: str) -> str:
     if parts.scheme not in ("http", "https") or not numbered or "{" in parts.netloc:
         raise OdolakeError(f"--tiles needs a URL like {STREET_TILES}")
     return tiles_url
-
-
-def _tend(home: Home, lakes: Lakes) -> None:
-    while True:
-        with contextlib.suppress(OdolakeError, OSError, HTTPException):  # a request will report it
-            lakes.forget_outdated()
-            for tenant in home.vault.tenants():
-                lake = Lake(home, tenant, lakes)
-                for spec in TABLES:  # so that a first page does not wait for their logs
-                    lake.days(spec)
-                if any(token.role == "partner" for token in list_tokens(home, tenant.name)):
-                    _prepare_crowds(lake)
-        time.sleep(_FORGET_EVERY_S)
-
-
-def _prepare_crowds(lake: Lake) -> None:
-    """Finding a day's crowds is too slow to do for months of days while a partner waits."""
-    days = partner_days(lake, Period.always(lake.tenant.timezone))
-    for read in list(days.values())[: -_PREPARED_DAYS - 1 : -1]:
-        read()

@@ -189,6 +189,7 @@ def test_only_the_first_start_prints_a_link(spawn, tmp_path):
     with httpx.Client(trust_env=False, headers={"Authorization": f"Bearer {token}"}) as client:
         assert client.get(f"{url}api/v1/session").json()["role"] == "admin"
     assert "choose another --port" in fleet.run("serve", "--port", urlsplit(url).port, fails=True)
+    assert "--host is empty" in fleet.run("serve", "--host", "", fails=True)
     assert "--tiles needs" in fleet.run("serve", "--tiles", "nonsense", fails=True)
     assert "PEM" in fleet.run("serve", "--tls", fleet.dbc_path, fleet.dbc_path, fails=True)
     fleet.run("token", "revoke", "acme", token)

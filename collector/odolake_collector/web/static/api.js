@@ -3,9 +3,7 @@ import { queryOf, remembered, session } from "./state.js";
 
 export async function request(path, filters = {}) {
   const headers = { Authorization: `Bearer ${encodeURIComponent(remembered.get("token"))}` };
-  const ask = () => fetch(`/api/v1/${path}${queryOf(filters)}`, { headers });
-  let response = await ask();
-  if (response.status === 503) response = await ask(); // compaction may have replaced a file
+  const response = await fetch(`/api/v1/${path}${queryOf(filters)}`, { headers });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
   throw Object.assign(new Error(detail), { status: response.status });
