@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from odolake_wire import codec
 from odolake_wire.batch import Batch
-from odolake_wire.codec import pack, unpack
+from odolake_wire.codec import pack, unpack, unpack_each
 from odolake_wire.errors import Reason, RefusedError
 from odolake_wire.frames import BITRATE_SWITCH, CONTEXT, EXTENDED, FD, ID_MASK, Frame, Frames
 from odolake_wire.samples import Name, Sample, Samples
@@ -58,6 +58,36 @@ def test_a_batch_comes_back_as_it_was_to_its_resolution(frames, values, resoluti
     assert back.frames.rows() == rounded(frames)
     assert back.samples.rows() == rounded(values)
     assert (back.resolution_us, back.profile_version, back.vin) == (resolution_us, 7, "VIN")
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.none() | st.tuples(st.lists(classic | fd), st.lists(samples), times), max_size=5)
+)
+def test_batches_that_are_unpacked_together_keep_apart(contents):
+    def packed(frames, values, offset_us):
+        return pack(Batch(Frames.of(frames), Samples.of(values)).shifted(-offset_us)), offset_us
+
+    backs = unpack_each(packed(*each) if each else (b"bad", 0) for each in contents)
+    for content, back in zip(contents, backs, strict=True):
+        if content:
+            assert (back.frames.rows(), back.samples.rows()) == content[:2]
+        else:
+            assert back.reason == Reason.UNKNOWN_VERSION
+
+
+def test_many_small_batches_with_sums_and_resolutions_of_their_own():
+    random, sent = np.random.default_rng(3), []
+    for number in range(400):
+        step_us = 10 ** (number % 4)
+        heads = (random.bytes(number % 8) for _ in range(50))
+        rows = [
+            Frame(row * step_us, "can0", row % 3, head + bytes([sum(head) % 256]))
+            for row, head in enumerate(heads)
+        ]
+        sent.append((rows, pack(Batch(Frames.of(rows), resolution_us=step_us))))
+    backs = unpack_each((packed, 0) for _, packed in sent)
+    assert [back.frames.rows() for back in backs] == [rows for rows, _ in sent]
 
 
 @pytest.mark.parametrize("length", [1, 2, 5, 8, 12])

@@ -22,8 +22,8 @@ from odolake_collector.lake.table import DAY_US, Snapshot
 from odolake_collector.storage import StorageError
 from odolake_collector.vault import Vehicle
 from odolake_dbc.series import Tally
-from odolake_wire.batch import EARLIEST_US, LATEST_US
-from odolake_wire.codec import pack, unpack
+from odolake_wire.batch import EARLIEST_US, LATEST_US, Batch
+from odolake_wire.codec import pack, unpack_each
 from odolake_wire.errors import Reason, RefusedError
 from odolake_wire.messages import Verdict
 
@@ -93,11 +93,12 @@ class Committer:
         writer = RowWriter(self._table, tenant, self._readings)
         progress, rows = Progress(tally=writer.tally), 0
         raw: dict[Vehicle, list[Archived]] = {}
-        for arrival in arrivals:
+        batches = unpack_each((each.delivery.packed, each.delivery.offset_us) for each in arrivals)
+        for arrival, batch in zip(arrivals, batches, strict=True):
             if rows >= _COMMIT_ROWS:
                 break
             try:
-                pieces, whole = self._open(arrival)
+                pieces, whole = self._pieces(arrival, batch)
             except RefusedError as refusal:
                 progress.outcomes.append(Outcome(arrival, Verdict.REFUSED, refusal.reason))
                 continue
@@ -120,12 +121,13 @@ class Committer:
             progress.values = sum(file.rows for file in files)
         return progress
 
-    def _open(self, arrival: Arrival) -> tuple[list[Piece], bool]:
+    def _pieces(self, arrival: Arrival, batch: Batch | RefusedError) -> tuple[list[Piece], bool]:
         """The pieces, and whether they are the batch as it came."""
         delivery, name = arrival.delivery, arrival.address.device
         if name not in self._directory.devices or self._directory.devices[name].revoked:
             raise RefusedError(Reason.REVOKED)  # since it passed the gate
-        batch = unpack(delivery.packed).shifted(delivery.offset_us)
+        if isinstance(batch, RefusedError):
+            raise batch
         if len(batch):
             first_us, last_us = batch.span_us()
             if first_us < EARLIEST_US or last_us > min(LATEST_US, first_us + DAY_US):

@@ -19,7 +19,7 @@ from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, overlapping, until_fresh
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, overlapped
 from odolake_collector.vault import Device, Tenant
 from odolake_dbc.series import Tally
 from odolake_wire.codec import unpack
@@ -59,7 +59,7 @@ def _replay(home: Home, tenant: Tenant, name: str | None, period: Span) -> Repla
         window = windows.get(each.stream, {}).get(each.sequence)
         if window and (each.stream, each.sequence, each.first_us) not in done:
             done.add((each.stream, each.sequence, each.first_us))
-            batch = unpack(each.packed).shifted(each.offset_us)
+            batch = unpack(each.packed, each.offset_us)
             for piece in directory.pieces(device.name, batch, each.stream, each.estimated):
                 first_us, last_us = max(piece.first_us, window[0]), min(piece.last_us, window[1])
                 writer.add(replace(piece, first_us=first_us, last_us=last_us))
@@ -97,8 +97,8 @@ def _archived(
     archive: Store, bundles: Sequence[str], devices: Sequence[Device]
 ) -> Iterator[tuple[Device, Archived]]:
     owners = {key_id(vehicle): (d, vehicle) for d in devices for vehicle in d.vehicles}
-    for key in bundles:
-        for section in read_bundle(archive.get(key)):
+    for content in overlapped(archive, archive.get, bundles, at_once=8):
+        for section in read_bundle(content):
             if owner := owners.get(section.key_id):
                 yield from ((owner[0], each) for each in section.open(owner[1]))
 

@@ -9,14 +9,13 @@ import bisect
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from odolake_collector.lake.table import ConflictError, DataFile, Snapshot
-from odolake_collector.storage import StorageError, Store
+from odolake_collector.storage import StorageError, Store, overlapped
 from odolake_collector.vault import Device, Tenant
 from odolake_collector.vault.records import keyed_hash
 
@@ -85,7 +84,10 @@ class Ledger:
         self.snapshot, self._store = snapshot, snapshot.table.store
         app_ids = {shard: shard_id(shard) for shard in shards}
         numbers = snapshot.transactions(app_ids.values())
-        stored = {s: _load(self._store, numbers[i]).get(s, Shard()) for s, i in app_ids.items()}
+        distinct = list(set(numbers.values()))
+        read = overlapped(self._store, partial(_load, self._store), distinct)
+        objects = dict(zip(distinct, read, strict=True))
+        stored = {s: objects[numbers[i]].get(s, Shard()) for s, i in app_ids.items()}
         self.shards = {s: Shard(each.epoch, dict(each.devices)) for s, each in stored.items()}
         self._retired: dict[str, Streams] = {}
         self._changed: set[int] = set()
@@ -101,10 +103,8 @@ class Ledger:
         """Reads the retired streams of each device that shows an unknown one."""
         unknown = {key.device for key in keys if key.stream not in self._active(key)}
         devices = list(unknown - self._retired.keys())
-        with ThreadPoolExecutor(16) as pool:
-            each = pool.map if "://" in self._store.url else map
-            contents = each(self._store.get, map(retired_key, devices))
-            self._retired |= zip(devices, map(_decode_streams, contents), strict=True)
+        contents = overlapped(self._store, self._store.get, map(retired_key, devices))
+        self._retired |= zip(devices, map(_decode_streams, contents), strict=True)
 
     def stream(self, key: StreamKey) -> Stream:
         if (active := self._active(key).get(key.stream)) is not None:

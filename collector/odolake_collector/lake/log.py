@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, overlapped
 
 _MOST_COMMITS = 40  # past this, deltalake's replay from a checkpoint is the cheaper way
 _TRUSTED_S = 600  # far below the log's retention, so no entry that we read can be a reused version
@@ -51,8 +51,9 @@ class Log:
         ):
             return False
         numbers = dict(self._numbers)
-        for version in range(self._version + 1, delta.version() + 1):
-            if (actions := self.actions(version)) is None:
+        versions = range(self._version + 1, delta.version() + 1)
+        for actions in overlapped(self._store, self.actions, versions):
+            if actions is None:
                 return False
             numbers |= {a["txn"]["appId"]: a["txn"]["version"] for a in actions if "txn" in a}
         self._numbers = numbers

@@ -13,6 +13,7 @@ from odolake_collector.lake.ledger import REWRITE, new_number
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import COMPACT_PARQUET, TEXT_COLUMNS
 from odolake_collector.lake.table import DataFile, Snapshot, Table
+from odolake_collector.storage import overlapped
 from odolake_wire.errors import OdolakeError
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ T = TypeVar("T")
 SWEEP = "sweep"  # its number is a time in ms: the last sweep deleted no file written after it
 _CLOCK_SKEW_MS = 300_000
 _MOST_RESTARTS = 20
+_FILES_AT_ONCE = 4
 
 
 class StaleError(Exception):
@@ -67,14 +69,15 @@ class Rewrite:
 
     def count(self, files: Iterable[DataFile]) -> int:
         """Of the rows that go."""
-        return sum(map(self._count, files))
+        return sum(overlapped(self.table.store, self._count, files, _FILES_AT_ONCE))
 
-    def apply(self, files: Iterable[DataFile]) -> tuple[list[DataFile], list[DataFile]]:
+    def apply(self, files: Sequence[DataFile]) -> tuple[list[DataFile], list[DataFile]]:
         """What to add and what to remove."""
+        self.count(files)
         changed = [file for file in files if self._count(file)]
-        for file in changed:
-            if file not in self._copies:
-                self._copies[file] = self._copy(file)
+        new = [file for file in changed if file not in self._copies]
+        copies = overlapped(self.table.store, self._copy, new, _FILES_AT_ONCE)
+        self._copies |= zip(new, copies, strict=True)
         return [copy for file in changed if (copy := self._copies[file])], changed
 
     def carry_out(self, choose: Callable[[list[DataFile]], list[DataFile]] = list) -> int:

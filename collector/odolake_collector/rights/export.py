@@ -55,7 +55,7 @@ def export(home: Home, tenant: Tenant, selection: Selection, kind: str, out: Pat
     folder = f"{EXPORTS}/{dt.datetime.now(dt.UTC).date()}/{secrets.token_hex(6)}"
     store = home.lake(tenant).child(folder)
     file_system, root = store.arrow()
-    if "://" not in store.url:
+    if not store.remote:
         file_system.create_dir(root)
     with tempfile.TemporaryDirectory() as scratch:
         for spec in specs:

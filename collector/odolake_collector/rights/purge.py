@@ -10,6 +10,7 @@ from odolake_collector.home import Home
 from odolake_collector.ingest.pieces import between, periods_gone
 from odolake_collector.lake.specs import TABLES
 from odolake_collector.rights.export import delete_exports
+from odolake_collector.storage import overlapped
 from odolake_collector.upkeep.sweep import sweep
 from odolake_collector.vault import Device, Tenant, Vehicle
 from odolake_wire.codec import pack, unpack
@@ -21,8 +22,7 @@ Owners = dict[bytes, tuple[Device, Vehicle]]
 def purge(home: Home, tenant: Tenant, since_s: float = 0) -> None:
     """From dead files, the archive, exports and a bucket's old versions. With `since_s`, bundles
     and exports from before then are known to be clean."""
-    for spec in TABLES:
-        sweep(home.table(tenant, spec))
+    list(overlapped(home.lake(tenant), sweep, [home.table(tenant, spec) for spec in TABLES]))
     _scrub_archive(home, tenant, since_s - _CLOCK_SKEW_S)
     if not since_s:
         delete_exports(home, tenant)
@@ -38,9 +38,12 @@ def _scrub_archive(home: Home, tenant: Tenant, since_s: float) -> None:
     ]
     devices = home.vault.devices(tenant.name)
     owners = {key_id(vehicle): (d, vehicle) for d in devices for vehicle in d.vehicles}
-    for key in keys:
+
+    def scrub(key: str) -> None:
         if not read_bundle(archive.update(key, partial(_scrubbed, tenant, owners))):
             archive.delete([key])
+
+    list(overlapped(archive, scrub, keys, at_once=8))
 
 
 def _scrubbed(tenant: Tenant, owners: Owners, content: bytes | None) -> bytes:
@@ -64,7 +67,7 @@ def _outside(archived: Archived, periods: list[tuple[int, int]]) -> Iterator[Arc
     if hit is None:
         yield archived
         return
-    batch = unpack(archived.packed).shifted(archived.offset_us)
+    batch = unpack(archived.packed, archived.offset_us)
     for start_us, end_us in ((archived.first_us, hit[0]), (hit[1], archived.last_us + 1)):
         if len(part := between(batch, start_us, end_us)):
             packed = pack(part.shifted(-archived.offset_us))

@@ -4,14 +4,14 @@ import shutil
 import time
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.ingest.status import read_status
 from odolake_collector.lake.specs import FOLDERS
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, overlapped
 from odolake_collector.vault import Tenant
 from odolake_wire.topics import SHARDS
 
@@ -23,10 +23,11 @@ def remove_tenant(home: Home, tenant: Tenant) -> dict[str, object]:
     """Returns the receipt. The tenant's record goes last, so that this can be run again."""
     documents, lake = home.vault.documents(tenant.name), home.lake(tenant)
     devices = home.vault.devices(tenant.name)
-    for device in (device for device in devices if not device.revoked):
-        home.vault.update_device(
-            tenant.name, device.name, lambda d: msgspec.structs.replace(d, revoked=True)
-        )
+
+    def revoke(name: str) -> None:
+        home.vault.update_device(tenant.name, name, lambda d: replace(d, revoked=True))
+
+    list(overlapped(documents, revoke, [device.name for device in devices if not device.revoked]))
     if devices:
         announce(home, tenant, range(SHARDS))
     contacts = read_status(documents).contacts.values()
@@ -45,5 +46,5 @@ def remove_tenant(home: Home, tenant: Tenant) -> dict[str, object]:
 def _wipe(store: Store) -> None:
     store.delete(entry.key for entry in store.entries())
     store.forget_versions()
-    if "://" not in store.url and Path(store.url).exists():
+    if not store.remote and Path(store.url).exists():
         shutil.rmtree(store.url)

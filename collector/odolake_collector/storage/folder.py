@@ -16,6 +16,7 @@ from odolake_collector.storage.store import Change, Entry
 class FolderStore:
     root: Path
     private: Path | None = None  # this folder and all under it are for their owner alone
+    remote = False
 
     @property
     def url(self) -> str:

@@ -21,6 +21,7 @@ _connecting = threading.Lock()
 @dataclass(frozen=True)
 class S3Store:
     url: str
+    remote = True
 
     @property
     def bucket(self) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any
 
@@ -15,6 +14,7 @@ from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.rewrite import row_groups, without_unused_texts
 from odolake_collector.lake.signals import COMPACT_PARQUET
 from odolake_collector.lake.table import DAY_US, DataFile, Table
+from odolake_collector.storage import overlapped
 
 FILE_ROWS = 10_000_000  # bounds memory: a merge holds about 70 bytes a row
 GROUP_ROWS = 262_144
@@ -49,16 +49,15 @@ def _merges(files: Sequence[DataFile], now_us: int | None) -> Iterator[list[Data
     for (_, tier), alike in groupby(sorted(unfinished, key=kind), kind):
         ordered = sorted(alike, key=lambda file: file.first_us or 0)[:_MOST_FILES]
         fitting = np.cumsum([file.rows for file in ordered]).searchsorted(FILE_ROWS, side="right")
-        chosen = ordered[: max(fitting, 1)]
+        chosen = ordered[: max(int(fitting), 1)]
         due = tier < 0 or len(chosen) < len(ordered) or len(chosen) >= _TIER
         if due and (len(chosen) > 1 or not chosen[0].compacted):
             yield chosen
 
 
 def _sorted_groups(table: Table, files: Sequence[DataFile]) -> Iterator[Any]:
-    with ThreadPoolExecutor(8 if "://" in table.store.url else 1) as pool:
-        read = pool.map(lambda file: list(row_groups(table, file)), files)
-        rows = pa.concat_tables(group for groups in read for group in groups)
+    read = overlapped(table.store, lambda file: list(row_groups(table, file)), files)
+    rows = pa.concat_tables(group for groups in read for group in groups)
     rows = rows.unify_dictionaries().combine_chunks()
     order = compact_order(rows)
     for start in range(0, len(order), GROUP_ROWS):

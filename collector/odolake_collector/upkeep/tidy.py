@@ -11,9 +11,11 @@ from odolake_collector.home import Home
 from odolake_collector.ingest.status import read_status
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.specs import TABLES
+from odolake_collector.lake.table import TableSpec
 from odolake_collector.rights.erase import finish_erasures
 from odolake_collector.rights.export import expire_exports
 from odolake_collector.rights.policy import enforce
+from odolake_collector.storage import overlapped
 from odolake_collector.upkeep.compact import compact
 from odolake_collector.upkeep.retention import apply_retention
 from odolake_collector.upkeep.sweep import sweep
@@ -46,15 +48,16 @@ def tidy(home: Home, tenant_name: str, thorough: bool = False) -> Tidied:
     expire_exports(home, tenant, today)
     _drop_replaced_keys(home, tenant)
     merged = compact(home.table(tenant, SIGNALS), None if thorough else time.time_ns() // 1000)
-    deleted = 0
-    for spec in TABLES:
+
+    def clear(spec: TableSpec) -> int:
         table = home.table(tenant, spec)
-        deleted += sweep(
-            table, 0 if thorough else _SIGNALS_GRACE_S if spec is SIGNALS else _GRACE_S
-        )
+        grace_s = _SIGNALS_GRACE_S if spec is SIGNALS else _GRACE_S
+        deleted = sweep(table, 0 if thorough else grace_s)
         if snapshot := table.find_snapshot():
             snapshot.trim_log()
-    return Tidied(merged, deleted)
+        return deleted
+
+    return Tidied(merged, sum(overlapped(home.lake(tenant), clear, TABLES)))
 
 
 def _drop_replaced_keys(home: Home, tenant: Tenant) -> None:

@@ -1,7 +1,6 @@
 """The whole vault as one file, encrypted under a passphrase."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import zstandard
@@ -9,6 +8,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
+from odolake_collector.storage import overlapped
 from odolake_collector.vault.vault import Vault
 from odolake_wire.errors import OdolakeError
 
@@ -25,9 +25,8 @@ def back_up(vault: Vault, passphrase: str) -> bytes:
     keys = [entry.key for entry in entries if not entry.key.endswith(".draft")]
     if not keys:
         raise OdolakeError(f"the vault at {vault.store.url} is empty; is ODOLAKE_HOME right?")
-    with ThreadPoolExecutor(16) as pool:
-        contents = zip(keys, pool.map(vault.store.get, keys), strict=True)
-        objects = {key: content for key, content in contents if content is not None}
+    contents = zip(keys, overlapped(vault.store, vault.store.get, keys), strict=True)
+    objects = {key: content for key, content in contents if content is not None}
     plain, salt = zstandard.compress(msgspec.msgpack.encode(objects)), os.urandom(_SALT_BYTES)
     return _MAGIC + salt + _cipher(passphrase, salt).encrypt(salt[:12], plain, _MAGIC)
 
@@ -45,8 +44,9 @@ def restore(vault: Vault, backup: bytes, passphrase: str) -> None:
         raise OdolakeError("the passphrase is wrong, or the backup is damaged") from None
     objects = msgspec.msgpack.decode(zstandard.decompress(plain), type=dict[str, bytes])
     # The tenants' own records last: until then, a restore that was cut short can be run again.
-    for key in sorted(objects, key=lambda key: key.endswith("/tenant.json")):
-        vault.store.put(key, objects[key])
+    last = {key for key in objects if key.endswith("/tenant.json")}
+    for keys in (objects.keys() - last, last):
+        list(overlapped(vault.store, lambda key: vault.store.put(key, objects[key]), keys))
 
 
 def _cipher(passphrase: str, salt: bytes) -> AESGCM:

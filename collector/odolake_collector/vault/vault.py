@@ -3,12 +3,11 @@
 import hashlib
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import msgspec
 
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, overlapped
 from odolake_collector.vault.records import FORMAT, Device, Record, Tenant
 from odolake_wire.errors import OdolakeError
 from odolake_wire.topics import DEVICE_PATTERN, TENANT_PATTERN
@@ -38,7 +37,7 @@ class Vault:
         return [name for name in names if self.store.get(f"tenants/{name}/tenant.json")]
 
     def tenants(self) -> list[Tenant]:
-        found = map(self.find_tenant, self.store.folders("tenants"))
+        found = overlapped(self.store, self.find_tenant, self.store.folders("tenants"))
         return [tenant for tenant in found if tenant]
 
     def find_tenant(self, name: str) -> Tenant | None:
@@ -68,9 +67,8 @@ class Vault:
         tags = {e.key: e.tag for e in store.entries("devices") if e.key.endswith(".json")}
         current = {key: known[key] for key in tags if key in known and known[key][0] == tags[key]}
         changed = [key for key in tags if key not in current]
-        with ThreadPoolExecutor(16 if "://" in store.url else 1) as pool:
-            devices = pool.map(lambda key: _read(store, key, Device), changed)
-            current |= {k: (tags[k], d) for k, d in zip(changed, devices, strict=True) if d}
+        devices = overlapped(store, lambda key: _read(store, key, Device), changed)
+        current |= {k: (tags[k], d) for k, d in zip(changed, devices, strict=True) if d}
         self._listed[tenant] = current
         return [current[key][1] for key in tags if key in current]
 
