@@ -13,8 +13,8 @@ from odolake_dbc.load import parse_dbc
 from odolake_dbc.role import POSITION, ROLE_UNITS, ROLES, Role
 from odolake_dbc.roles.find import find_roles, role_of
 from odolake_dbc.roles.known import DERIVED_SPEED, KNOWN
-from odolake_dbc.roles.words import factor_to, unitless
 from odolake_dbc.shipped import shipped_databases
+from odolake_dbc.units import factor_to, unitless
 from odolake_wire import names
 from odolake_wire.errors import OdolakeError
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from odolake_dbc.layout import BusDatabase, Database
-from odolake_dbc.load import parse_dbc
+from odolake_dbc.load import parse_dbc, read_dbc
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class DbcFile:
         bus, separator, name = option.partition("=")
         plain = not separator or "/" in bus or (folder / option).exists()
         path = folder / Path(option if plain else name).expanduser()
-        content = path.read_bytes()
+        content = read_dbc(path)
         return cls(
             None if plain else bus, path, content, parse_dbc(content, str(path), allow_empty)
         )

@@ -1,5 +1,6 @@
 """A DBC file to a Database."""
 
+import math
 import re
 from pathlib import Path
 
@@ -19,8 +20,13 @@ _OTHERS = {
 
 
 def load_dbc(path: Path, allow_empty: bool = False) -> Database:
+    return parse_dbc(read_dbc(path), str(path), allow_empty)
+
+
+def read_dbc(path: Path) -> bytes:
+    """No more of it than shows that it is too large, for a log may be given by mistake."""
     with open_bytes(path) as file:
-        return parse_dbc(file.read(MAX_DBC_BYTES + 1), str(path), allow_empty)
+        return file.read(MAX_DBC_BYTES + 1)
 
 
 def parse_dbc(content: bytes, origin: str = "the DBC", allow_empty: bool = False) -> Database:
@@ -34,8 +40,7 @@ def parse_dbc(content: bytes, origin: str = "the DBC", allow_empty: bool = False
             if mark in text[:4096]:
                 raise OdolakeError(f"{origin} is {name}, not a DBC. {_CONVERT}.")
         raise OdolakeError(
-            f"{origin} is not a DBC: that is text in UTF-8 or Windows-1252, with lines such as "
-            "`BO_ 256 Engine: 8 ECU`."
+            f"{origin} is not a DBC: that is text with lines such as `BO_ 256 Engine: 8 ECU`."
         )
     database = understand(text)
     if not database.messages and not allow_empty:
@@ -45,8 +50,8 @@ def parse_dbc(content: bytes, origin: str = "the DBC", allow_empty: bool = False
 
 
 def dbc_text(content: bytes) -> str:
-    """Vector's tools write Windows-1252, and most others UTF-8."""
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+    """Vector's tools write Windows-1252, and most others UTF-8. Latin-1 takes any other bytes."""
+    from charset_normalizer import from_bytes
+
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    return str(from_bytes(content, cp_isolation=encodings, threshold=math.inf).best())

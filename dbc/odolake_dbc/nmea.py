@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from typing import cast
 
 import pynmea2
 
@@ -50,15 +51,18 @@ class _Epoch:
 
 
 class NmeaReader:
-    """A date before `not_before_us` is taken for a week rollover, and moved on by 1,024 weeks."""
+    """A date before `not_before_us` is taken for a week rollover, and moved on by 1,024 weeks.
 
-    def __init__(self, not_before_us: int = _YEAR_2000_US) -> None:
+    Fixes before the first date take the day that puts them nearest `near_us`, if it is given.
+    """
+
+    def __init__(self, not_before_us: int = _YEAR_2000_US, near_us: int | None = None) -> None:
         self.sentences = 0  # with a right checksum, void or not
         self.bad_checksums = 0
         self._not_before_us = not_before_us
         self._buffer = b""
         self._epoch: _Epoch | None = None
-        self._last_us: int | None = None
+        self._last_us = near_us
 
     def feed(self, data: bytes, arrived_us: int = 0) -> list[Fix]:
         """The fixes that `data` completes. An epoch ends when the next begins."""
@@ -158,9 +162,9 @@ def _measurements(fields: dict[str, str]) -> dict[str, float]:
 
 
 def _date(fields: dict[str, str]) -> date | None:
-    if stamp := re.fullmatch(r"(\d\d)(\d\d)(\d\d)", fields.get("datestamp", "")):
-        with suppress(ValueError):
-            return date(1980 + (int(stamp[3]) - 80) % 100, int(stamp[2]), int(stamp[1]))
+    with suppress(KeyError, ValueError):
+        if len(fields["datestamp"]) == 6:
+            return cast("date", pynmea2.datestamp(fields["datestamp"]))
     with suppress(KeyError, ValueError, OverflowError):
         if int(fields["year"]) >= 1980:
             return date(int(fields["year"]), int(fields["month"]), int(fields["day"]))

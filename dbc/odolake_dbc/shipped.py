@@ -22,6 +22,6 @@ def shipped_databases() -> tuple[Database, ...]:
 
 @cache
 def _load(name: str) -> Database:
-    from odolake_dbc.load import parse_dbc
+    from odolake_dbc.repair import understand
 
-    return parse_dbc((files("odolake_dbc") / "data" / name).read_bytes(), name)
+    return understand((files("odolake_dbc") / "data" / name).read_text("utf-8"))

@@ -75,16 +75,29 @@ def test_a_clean_file_equals_cantools_and_needs_no_repair():
     [
         CLEAN.encode("cp1252"),
         CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n SG_", "\n// note\n\n\tSG_").encode(),
         CLEAN.replace("B,A", "B,\n  A").replace(" (0.5", "\n (0.5").encode(),
         CLEAN.rstrip().encode() + bytes(100),
     ],
-    ids=["cp1252", "bom", "crlf", "cr", "comments", "wrapped", "zeros"],
+    ids=["cp1252", "bom", "utf-16", "crlf", "cr", "comments", "wrapped", "zeros"],
 )
 def test_saved_another_way(content):
     assert parse_dbc(content) == parse_dbc(CLEAN.encode())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("unit", ["°", "m/s²", "µs", "‰", "€", "größer"])
+def test_one_character_tells_the_encoding(unit, encoding):
+    text = CLEAN.replace("°C", unit)
+    assert dbc_text(text.encode(encoding)) == text
+
+
+def test_comments_in_any_other_encoding_cost_no_signal():
+    content = CLEAN.replace("°C", "C").replace("coolant", "冷却液の温度").encode("shift_jis")
+    assert names(parse_dbc(content)) == names(parse_dbc(CLEAN.encode()))
 
 
 @pytest.mark.parametrize(

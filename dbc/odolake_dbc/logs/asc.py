@@ -14,8 +14,8 @@ from odolake_wire.frames import Frame
 
 _BASE = re.compile(r"base\s+(hex|dec)\b(?:\s+timestamps\s+(absolute|relative))?", re.I)
 _DATE = re.compile(
-    r"(?:date|begin\s+triggerblock)\s+\S+\s+(?P<month>\S+)\s+(?P<day>\d\d?)\s+(?P<hour>\d\d?):"
-    r"(?P<minute>\d\d):(?P<second>\d\d)(?P<fraction>\.\d+)?\s+(?:(?P<half>[ap])m\s+)?(?P<year>\d{4})",
+    r"(?:date|begin\s+triggerblock)\s+\S+\s+(?P<month>\S+)\s+(?P<day>\d\d?)\s+"
+    r"(?P<clock>(?P<hour>\d\d?):\d\d:\d\d)(?P<fraction>\.\d+)?\s+(?:(?P<half>[ap]m)\s+)?(?P<year>\d{4})",
     re.I,
 )
 _EVENT = re.compile(r"(\d{1,12}\.\d+)\s+(.*)")
@@ -54,14 +54,15 @@ def probe(lines: list[bytes]) -> Reader | None:
 def _date_us(line: str) -> int | None:
     match = _DATE.match(line)
     assert match
-    hour = int(match["hour"])
-    if match["half"] and hour <= 12:
-        hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
+    month = _MONTHS.get(match["month"].lower()[:3])
+    # Some tools add am or pm to a clock of 24 hours.
+    half = match["half"] if match["half"] and 0 < int(match["hour"]) <= 12 else ""
     try:
-        month = _MONTHS[match["month"].lower()[:3]]
-        day, minute, second = (int(match[name]) for name in ("day", "minute", "second"))
-        moment = datetime(int(match["year"]), month, day, hour, minute, second)  # noqa: DTZ001
-    except (KeyError, ValueError):
+        moment = datetime.strptime(  # noqa: DTZ007
+            f"{match['year']}-{month}-{match['day']} {match['clock']}{half}",
+            "%Y-%m-%d %I:%M:%S%p" if half else "%Y-%m-%d %H:%M:%S",
+        )
+    except ValueError:
         return None
     return microseconds(moment) + round(float(match["fraction"] or 0) * 1e6)
 

@@ -32,7 +32,7 @@ _SHOWN = re.compile(
     (?: \s+ (?P<remote>remote[ ]request) | (?P<data>(?:\s+[0-9a-f]{2}){0,64}) )
     (?: \s+ (?P<error>ERRORFRAME) | \s+ '(?P<text>.*)' )? \s*"""
 )
-_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
+_AS_SPACE = re.compile(rb"\x1b\[[\d;]*m|\xc2\xa0")  # colours, and a web page's no-break spaces
 _HEX_DIGIT = re.compile(rb"[0-9a-fA-F]")
 # Blank lines, comments, and the tabbed lines in which `-e` explains an error frame.
 _NOT_DATA = re.compile(rb"\s*(?:#.*)?|\t[a-z-]+(?:\{.*)?\s*", re.DOTALL)
@@ -77,7 +77,7 @@ def _read(reading: Reading, clock: Clock, gaps: bool) -> Pieces:
 
 
 def _match(line: bytes) -> re.Match[bytes] | None:
-    line = _COLOUR.sub(lambda code: b" " * len(code[0]), line)  # keeps every column in its place
+    line = _AS_SPACE.sub(lambda code: b" " * len(code[0]), line)  # keeps every column in its place
     return _LOGGED.fullmatch(line) or _SHOWN.fullmatch(line)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -9,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odolake_dbc.logs.reader import Clock, Reader
-from odolake_dbc.logs.times import EARLIEST_US, LATEST_US, format_time, utc_readings
+from odolake_dbc.logs.times import format_time, possible, utc_readings
+from odolake_dbc.logs.wall_clock import WallClock
+from odolake_wire.batch import EARLIEST_US, LATEST_US
 from odolake_wire.errors import OdolakeError
 
 Times = NDArray[np.int64]
-_QUARTER_HOUR_US = 900_000_000  # every zone changes its clocks on one
+Conversion = Callable[[Times], Times]
+_RESTART_US = 60_000_000  # a smaller step back is buses whose frames are written in turns
 _START = "--start, the time of its first frame, such as --start 2024-05-17T14:30:00Z"
 
 
@@ -21,43 +25,40 @@ _START = "--start, the time of its first frame, such as --start 2024-05-17T14:30
 class Dating:
     """How one log gets its times. `begin` gives the conversion for one pass, in file order."""
 
-    begin: Callable[[], Callable[[Times], Times]]
+    begin: Callable[[], Conversion]
     note: str | None = None
 
 
-def dating_of(
-    path: Path,
-    reader: Reader,
-    first_us: int,
-    start_us: int | None,
-    zone: ZoneInfo | None,
-    keep_relative: bool,
+def dating_by_start(
+    path: Path, reader: Reader, first_us: int, start_us: int, zone: ZoneInfo | None
 ) -> Dating:
-    def shift(offset_us: int) -> Dating:
-        return Dating(lambda: lambda times: _checked(path, times + offset_us))
+    if not possible(start_us):
+        raise OdolakeError("--start must be a time between 1990 and 2100.")
+    if first_us < EARLIEST_US:
+        return Dating(partial(_Elapsed, path, start_us - first_us, first_us))
+    if reader.clock is Clock.LOCAL and reader.started_us is None and zone:
+        readings_us = utc_readings(min(first_us, LATEST_US), zone)
+        utc_us = min(readings_us, key=lambda each: abs(each - start_us))
+        return Dating(partial(_local, path, zone, utc_us, start_us - utc_us))
+    return _shifted(path, start_us - first_us)
 
+
+def own_dating(
+    path: Path, reader: Reader, first_us: int, zone: ZoneInfo | None, keep_relative: bool
+) -> Dating:
     def unsettled(problem: str, remedy: str, meanwhile: str) -> Dating:
         if not keep_relative:
             raise OdolakeError(f"{path} {problem}. {remedy}.")
-        return Dating(lambda: lambda times: times, f"The log {problem}, so {meanwhile}. {remedy}.")
+        return Dating(lambda: np.asarray, f"The log {problem}, so {meanwhile}. {remedy}.")
 
     if reader.clock is Clock.NONE:
         remedy = "Record with `candump -l` or `candump -ta`"
         return unsettled("holds no times", remedy, "its frames are numbered in microseconds")
-    if start_us is not None:
-        if not EARLIEST_US <= start_us < LATEST_US:
-            raise OdolakeError("--start must be a time between 1990 and 2200.")
-        if first_us < EARLIEST_US:
-            return Dating(lambda: lambda times: _checked(path, _set(times, start_us - first_us)))
-        if reader.clock is Clock.LOCAL and reader.started_us is None and zone:
-            offset_us = start_us - utc_readings(min(first_us, LATEST_US), zone)[0]
-            return Dating(lambda: _WallClock(path, zone, offset_us))
-        return shift(start_us - first_us)
-    if not EARLIEST_US <= first_us < LATEST_US:
+    if not possible(first_us):
         problem = f"has relative times or an unset clock (it begins at {first_us / 1e6:.3f} s)"
         return unsettled(problem, f"Give {_START}", "times are as in the file")
     if reader.clock is Clock.UTC:
-        return Dating(lambda: lambda times: times) if keep_relative else shift(0)
+        return Dating(lambda: np.asarray) if keep_relative else _shifted(path, 0)
     local_us = first_us if reader.started_us is None else reader.started_us
     if zone is None:
         problem = f"has local times and no zone (it begins at {format_time(local_us)})"
@@ -67,46 +68,48 @@ def dating_of(
     if utc_us != other_us:
         raise OdolakeError(
             f"{path} begins at {format_time(local_us)}, while the clocks of {zone} were changing. "
-            f"Give {_START}."
+            f"Give it alone, with {_START}."
         )
     if reader.started_us is None:
-        return Dating(lambda: _WallClock(path, zone))
-    return shift(utc_us - local_us)
+        return Dating(partial(_local, path, zone, utc_us, 0))
+    return _shifted(path, utc_us - local_us)
 
 
-def _set(times: Times, offset_us: int) -> Times:
+def _shifted(path: Path, offset_us: int) -> Dating:
+    return Dating(lambda: lambda times: _checked(path, times + offset_us))
+
+
+def _local(path: Path, zone: ZoneInfo, first_us: int, offset_us: int) -> Conversion:
+    """Every frame has a local time, so the offset from UTC can change within the file."""
+    clock = WallClock(zone, first_us)
+    return lambda times: clock.utc_us(_checked(path, times)) + offset_us
+
+
+@dataclass
+class _Elapsed:
     """A logger that learns the time while it records has true times from there on."""
-    return np.where(times < EARLIEST_US, times + offset_us, times)
+
+    path: Path
+    offset_us: int
+    last_us: int
+
+    def __call__(self, times: Times) -> Times:
+        relative = times < EARLIEST_US
+        restarts = relative & (np.diff(times, prepend=self.last_us) < -_RESTART_US)
+        if restarts.any():
+            raise OdolakeError(
+                f"The clock in {self.path} starts again at {times[restarts][0] / 1e6:.6f} s, so "
+                "one --start cannot date it. Split the file there, and give each part its own."
+            )
+        self.last_us = int(times[-1])
+        return _checked(self.path, np.where(relative, times + self.offset_us, times))
 
 
 def _checked(path: Path, times: Times) -> Times:
     for time_us in (int(times.min()), int(times.max())):
-        if not EARLIEST_US <= time_us < LATEST_US:
+        if not possible(time_us):
             raise OdolakeError(
                 f"The clock in {path} jumps to {time_us / 1e6:.6f} s, which is no real date. "
                 f"Split the file there, and give that part {_START}."
             )
     return times
-
-
-@dataclass
-class _WallClock:
-    """Every frame has a local time, so the offset from UTC can change within the file."""
-
-    path: Path
-    zone: ZoneInfo
-    offset_us: int = 0
-    _reached_us: int = 0
-
-    def __call__(self, times: Times) -> Times:
-        quarters = _checked(self.path, times) // _QUARTER_HOUR_US
-        firsts = np.flatnonzero(np.diff(quarters, prepend=-1))
-        lasts = np.append(firsts[1:], len(times)) - 1
-        offsets = []
-        for first_us, last_us in zip(times[firsts].tolist(), times[lasts].tolist(), strict=True):
-            early_us, late_us = utc_readings(first_us, self.zone)
-            # The repeated hour is in its second run once the first would go back in time.
-            utc_us = late_us if early_us < self._reached_us - _QUARTER_HOUR_US else early_us
-            offsets.append(utc_us - first_us)
-            self._reached_us = last_us + offsets[-1]
-        return times + np.repeat(np.array(offsets, np.int64) + self.offset_us, lasts - firsts + 1)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from odolake_dbc.logs.clock import Dating, dating_of
+from odolake_dbc.logs.clock import Dating, dating_by_start, own_dating
 from odolake_dbc.logs.formats import reader_of
-from odolake_dbc.logs.reader import Reader, Reading
-from odolake_dbc.logs.times import zone_of
+from odolake_dbc.logs.reader import Clock, Reader, Reading
+from odolake_dbc.logs.times import possible, zone_of
 from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import Frames
 
@@ -60,12 +60,17 @@ class CanLog:
 
 
 def open_log(
-    path: Path, start_us: int | None = None, zone: str | None = None, keep_relative: bool = False
+    path: Path,
+    start_us: int | None = None,
+    zone: str | None = None,
+    keep_relative: bool = False,
+    keep_dated: bool = False,
 ) -> CanLog:
     """`start_us` is the time of the first frame, and `zone` that of a log in local time.
 
     A log that needs one of them and lacks it is refused, unless `keep_relative`: then its times
-    come as they are, and `time_note` says so.
+    come as they are, and `time_note` says so. With `keep_dated`, `start_us` moves only a log that
+    has no date of its own.
     """
     tzinfo = None if zone is None else zone_of(zone)
     reader = reader_of(path)
@@ -80,4 +85,11 @@ def open_log(
             f"{path} ({reader.format}) holds no CAN data frames{f' ({found})' if found else ''}."
         )
     first_us = int(first.time_us[0])
-    return CanLog(path, reader, dating_of(path, reader, first_us, start_us, tzinfo, keep_relative))
+    if start_us is None or reader.clock is Clock.NONE:
+        dating = own_dating(path, reader, first_us, tzinfo, keep_relative)
+    elif keep_dated and possible(first_us):
+        note = "It keeps its own times. To move it with --start, give it alone."
+        dating = replace(own_dating(path, reader, first_us, tzinfo, keep_relative), note=note)
+    else:
+        dating = dating_by_start(path, reader, first_us, start_us, tzinfo)
+    return CanLog(path, reader, dating)

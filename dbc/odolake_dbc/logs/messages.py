@@ -15,7 +15,7 @@ from odolake_dbc.logs.reader import (
     Pieces,
     Reading,
 )
-from odolake_dbc.logs.times import LATEST_US
+from odolake_wire.batch import LATEST_US
 from odolake_wire.frames import (
     BITRATE_SWITCH,
     ERROR_PASSIVE,

@@ -12,6 +12,7 @@ from odolake_wire.frames import Frames
 
 # Reasons in `skipped`.
 ERROR_FRAME = "error_frame"
+XL_FRAME = "can_xl_frame"
 CUT_LINE = "cut_line"
 UNREADABLE_LINE = "unreadable_line"
 CUT_RECORD = "cut_record"

@@ -1,9 +1,11 @@
 """SavvyCAN's own CSV, also called GVRET: microseconds, and ids and bytes in hex."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from odolake_dbc.logs.reader import UNREADABLE_LINE, Pieces, Reader, Reading
 from odolake_dbc.logs.shapes import NOT_DATA, ZERO, Shape, decimal_places, read_lines
@@ -18,6 +20,7 @@ _ID = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,8})")
 _BYTE = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,2})")
 _COUNT = re.compile(rb"(\d{1,3})(?:[.,]0*)?")
 _EXPONENT = re.compile(rb"-?\d(?:[.,]\d+)?[eE]\+\d+")
+_WRAP_US, _WRAP_SLACK_US = 1 << 32, 60_000_000
 _EXTENDED = {b"true": True, b"1": True, b"false": False, b"0": False}
 
 
@@ -47,7 +50,21 @@ def _names(line: bytes, separator: bytes) -> tuple[bytes, ...]:
 
 
 def _read(reading: Reading, header: _Header) -> Pieces:
-    return read_lines(reading, partial(_shape, header=header, path=reading.path))
+    """A GVRET adapter counts microseconds in 32 bits, and so starts again every 72 minutes."""
+    last_us, wraps = None, 0
+    for frames in filter(
+        len, read_lines(reading, partial(_shape, header=header, path=reading.path))
+    ):
+        steps_us = np.diff(
+            frames.time_us, prepend=frames.time_us[0] if last_us is None else last_us
+        )
+        last_us = frames.time_us[-1]
+        # A step forward is a frame from before the wrap, written after it.
+        wrapping = np.abs(np.abs(steps_us) - _WRAP_US) < _WRAP_SLACK_US
+        if wraps or (wrapping & (steps_us < 0)).any():
+            counts = wraps - (wrapping * np.sign(steps_us)).cumsum()
+            frames, wraps = replace(frames, time_us=frames.time_us + counts * _WRAP_US), counts[-1]
+        yield frames
 
 
 def _cells(line: bytes, separator: bytes) -> list[tuple[int, int]]:

@@ -1,17 +1,20 @@
 """Times and zones as users type them, and local time to UTC."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from odolake_wire.batch import EARLIEST_US, LATEST_US
 from odolake_wire.errors import OdolakeError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
-# Anything earlier is a count from power-on, or a clock that was never set.
-EARLIEST_US = (datetime(1990, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
-# Anything later is damage, or a count in another unit.
-LATEST_US = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+def possible(time_us: Any) -> Any:
+    """Whether a time, or each of an array, can be that of a drive. An earlier one is a count from
+    power-on or a clock that was never set; a later one is damage, or a count in another unit."""
+    return (time_us >= EARLIEST_US) & (time_us < LATEST_US)
 
 
 def zone_of(name: str) -> ZoneInfo:

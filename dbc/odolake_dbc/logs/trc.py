@@ -1,4 +1,4 @@
-"""PEAK's trace files, versions 1.0 to 2.1. python-can parses the frames."""
+"""PEAK's trace files, versions 1.0 to 3.0. python-can parses the frames."""
 
 import re
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from odolake_dbc.logs.messages import LineParser, checked, frame_of, pieces_of, text_lines
-from odolake_dbc.logs.reader import Clock, Pieces, Reader, Reading
+from odolake_dbc.logs.reader import XL_FRAME, Clock, Pieces, Reader, Reading
 from odolake_dbc.logs.times import microseconds
 from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import Frame
 
 _SETTING = re.compile(r";\s*\$(\w+)\s*=\s*(\S+)")
-_START_TEXT = re.compile(
-    r";\s*Start time:\s*(\d\d?)\.(\d\d?)\.(\d{4}) (\d\d?):(\d\d):(\d\d)\.(\d{3})", re.I
-)
+_START_TEXT = re.compile(r";\s*Start time:\s*([\d.]+ [\d:]+\.\d{3})", re.I)
 _OLDEST_LINE = re.compile(r"\d+\)\s+\d+\s+[0-9A-F]{4,8}\s+\d\b", re.I)
-_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "2.0", "2.1")
+_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "2.0", "2.1", "3.0")
+# python-can knows neither. 1.3 only adds a reserved column, and 3.0 CAN XL and its columns.
+_READ_AS = {"1.2": "1.3", "3.0": "2.1"}
 _DAYS_TO_1970 = 25569  # from 1899-12-30, where PEAK's days begin
 _ERRORS = {"ER", "ERROR"}
 _STATUS = {"ST", "EC", "EV", "WARNG", "FFFFFFFF"}
@@ -39,7 +39,7 @@ def probe(path: Path, lines: list[bytes]) -> Reader | None:
         return None
     if header.version not in _VERSIONS or (header.version >= "2" and not header.columns):
         raise OdolakeError(
-            f"{path} is a PEAK trace of version {header.version}, and odolake reads 1.0 to 2.1 "
+            f"{path} is a PEAK trace of version {header.version}, and odolake reads 1.0 to 3.0 "
             "with their whole header. Convert it with PEAK-Converter."
         )
     return Reader("PEAK TRC", partial(_read, header=header), Clock.LOCAL, header.started_us)
@@ -55,9 +55,7 @@ def _header(lines: list[str]) -> _Header | None:
         if "STARTTIME" in settings:
             started_us = _days_us(settings["STARTTIME"])
         elif written:
-            day, month, year, hour, minute, second, ms = map(int, written.groups())
-            moment = datetime(year, month, day, hour, minute, second, 1000 * ms)  # noqa: DTZ001
-            started_us = microseconds(moment)
+            started_us = microseconds(datetime.strptime(written[1], "%d.%m.%Y %H:%M:%S.%f"))  # noqa: DTZ007
         else:
             started_us = 0
     except (ValueError, OverflowError):
@@ -79,7 +77,7 @@ def _read(reading: Reading, header: _Header) -> Pieces:
 def _frames(reading: Reading, header: _Header) -> Iterator[Frame]:
     from can import TRCReader
 
-    version = "1.3" if header.version == "1.2" else header.version
+    version = _READ_AS.get(header.version, header.version)
     parser = LineParser(TRCReader, [f";$FILEVERSION={version}", f";$COLUMNS={header.columns}"])
     if not header.columns:
         parser.header.pop()
@@ -94,7 +92,10 @@ def _frames(reading: Reading, header: _Header) -> Iterator[Frame]:
         ]
         if _STATUS.intersection(words[2:4]):
             continue
-        if header.version == "1.2":  # 1.3 but for a reserved column, and unknown to python-can
+        if "XL" in words[2:4]:
+            reading.skip(XL_FRAME)
+            continue
+        if header.version == "1.2":
             words.insert(5, "-")
         error = bool(_ERRORS.intersection(words[2:4]))
         message = None if error else parser.parse(" ".join(words))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from odolake_dbc.layout import BusDatabase, Message, Signal
 from odolake_dbc.role import ROLE_UNITS, Role
-from odolake_dbc.roles.words import factor_to, unitless, vocabulary, words
+from odolake_dbc.roles.words import vocabulary, words
+from odolake_dbc.units import factor_to, unitless
 
 _MOST_CANDIDATES = 4
 _COARSEST_DEGREES = 1e-4  # anything coarser is one part of a coordinate

@@ -12,7 +12,8 @@ from odolake_dbc.obd.ids import is_reply
 from odolake_dbc.obd.makers import VIN_IDS
 from odolake_dbc.role import IDENTITY, POSITION
 from odolake_dbc.roles.find import LATITUDE, LONGITUDE, VALID
-from odolake_dbc.roles.words import factor_to, plain_unit, unitless, vocabulary, words
+from odolake_dbc.roles.words import vocabulary, words
+from odolake_dbc.units import factor_to, plain_unit, unitless
 from odolake_wire.frames import EXTENDED
 
 _IDENTITY = re.compile(

@@ -93,6 +93,12 @@ def test_car_scanner_asks_for_what_its_name_does_not_tell(tmp_path):
     assert read(tmp_path, car_scanner(5), start_us=START).times("Latitude")[0] == START
 
 
+def test_a_start_meant_for_many_files_yields_to_car_scanners_name(tmp_path):
+    options = {"name": "2024-05-17 10-00-00.csv", "zone": "UTC", "start_us": START}
+    result = read(tmp_path, car_scanner(5), keep_dated=True, **options)
+    assert result.times("Latitude")[0] == us("2024-05-17T10:00:00Z")
+
+
 def test_vehicle_energy_dataset(tmp_path):
     text = "DayNum,VehId,Timestamp(ms),Vehicle Speed[km/h]\n2.5,8,2100,24\n"
     assert read(tmp_path, text).rows == [(us("2017-11-02T12:00:02.1Z"), "Vehicle Speed", 24)]

@@ -29,6 +29,11 @@ from tests.collector.exports.reading import read, refusal, written
         ("engine_rpm", 900, "engine_rpm", 900, "rpm"),
         ("Speed (GPS)", 1, "Speed (GPS)", 1, ""),
         ("sensor_f", 50, "sensor_f", 50, ""),
+        ("Short FT", 5, "Short FT", 5, ""),  # a fuel trim
+        ("temp_rad", 90, "temp_rad", 90, ""),  # of the radiator
+        ("sway_bar", 1, "sway_bar", 1, ""),
+        ("boost_bar", 1, "boost", 100, "kPa"),
+        ("Cell temp delta (°F)", 9, "Cell temp delta", 5, "°C"),
         ("speed_min", 5, "speed_min", 5, ""),
         ("cell[3]", 4, "cell[3]", 4, ""),
         ("NOx [ppm]", 4, "NOx", 4, "ppm"),

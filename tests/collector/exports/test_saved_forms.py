@@ -188,6 +188,7 @@ def test_a_long_file_comes_in_bounded_chunks_with_progress(tmp_path, monkeypatch
         ('<?xml version="1.0"?><kml></kml>', "KML"),
         ('[{"time": 1715934600, "x": 1}]', "JSON document"),
         ("Time Stamp,ID,Bus,D1\n1,123,0,00\n", "raw CAN frames"),
+        ("Time Stamp,ID,Bus,LEN\n1953613500,123,0,0\n", "raw CAN frames"),
         ("time,speed\n", "no timed data"),
         ("time,note\n1715934600,hello\n", "text column 'note'"),
         ("a,b\n1,2\n", "--time-column"),

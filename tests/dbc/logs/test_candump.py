@@ -50,6 +50,7 @@ def test_saved_another_way(tmp_path, clean, change):
         ("can0 00000123##5AB", EXTENDED | 0x123, "AB", FD | BITRATE_SWITCH),
         (" can0  123   [2]  0A FF", 0x123, "0AFF", 0),
         (" \x1b[1m\x1b[31mcan0\x1b[0m  123   [1]  0A\x1b[0m", 0x123, "0A", 0),
+        (" can0\u00a0 123   [1]\u00a0 0A", 0x123, "0A", 0),
         (" can0  123   [0] ", 0x123, "", 0),
         (" can0  18FEF100   [2]  41 27                     'A''", EXTENDED | 0x18FEF100, "4127", 0),
         (" can0       123   [4]  remote request", 0x123, "", REMOTE),

@@ -54,13 +54,28 @@ def test_local_times_need_a_zone(tmp_path):
 
 
 def test_a_drive_through_the_repeated_hour(tmp_path):
-    walls = ["01:50", "02:20", "02:50", "02:20", "02:50", "03:20"]
+    walls = [f"0{hour}:{minute:02}" for hour in (1, 2, 2, 3) for minute in range(0, 60, 4)]
     path = stamped(tmp_path, *(f"2024-10-27 {wall}:00.0" for wall in walls))
-    expected = [parse_time("2024-10-26T23:50Z") + step * HOUR_US // 2 for step in range(6)]
+    expected = [parse_time("2024-10-26T23:00Z") + step * HOUR_US // 15 for step in range(60)]
     assert times(path, zone="Europe/Berlin") == expected
     assert [row.time_us for row in read(path, zone="Europe/Berlin")[0]] == expected
     with pytest.raises(OdolakeError, match=r"were changing.*--start"):
         open_log(stamped(tmp_path, "2024-10-27 02:20:00.0"), zone="Europe/Berlin")
+    for first in (20, 35):  # 02:20, before the clocks go back and after
+        path = stamped(tmp_path, *(f"2024-10-27 {wall}:00.0" for wall in walls[first:]))
+        assert times(path, zone="Europe/Berlin", start_us=expected[first]) == expected[first:]
+
+
+def test_a_log_that_wakes_in_the_repeated_hour_is_not_guessed(tmp_path):
+    path = stamped(tmp_path, "2024-10-26 22:00:00.0", "2024-10-27 02:20:00.0")
+    with pytest.raises(OdolakeError, match="daylight saving repeats"):
+        times(path, zone="Europe/Berlin")
+
+
+def test_two_recordings_in_one_file_are_not_laid_over_each_other(tmp_path):
+    path = stamped(tmp_path, "5.0", "4.98", *(f"{n}00.0" for n in range(1, 9)), "3.0")
+    with pytest.raises(OdolakeError, match=r"starts again at 3\.0"):
+        times(path, start_us=START_US)
 
 
 def test_parse_time():

@@ -54,6 +54,14 @@ def test_negative_times_short_rows_and_fd(tmp_path):
     assert skipped == {"unreadable_line": 2}
 
 
+@pytest.mark.parametrize("block_bytes", [30, 1 << 20])
+def test_an_adapters_clock_wraps_every_72_minutes(tmp_path, block_bytes):
+    true_us = [2**32 + us for us in (-900, 50, -20, 70, 2**31, 2**32 - 5, 2**32 + 5)]
+    text = HEADER + "".join(f"{each % 2**32},123,false,Rx,0,0\n" for each in true_us)
+    rows, _ = read(saved(tmp_path, text), block_bytes, start_us=START_US)
+    assert [row.time_us - START_US + true_us[0] for row in rows] == true_us
+
+
 def test_times_in_seconds_are_refused_with_the_line(tmp_path):
     with pytest.raises(OdolakeError, match=r"unreadable lines: 1, such as '166\.064,"):
         read(saved(tmp_path, f"{HEADER}166.064,123,false,Rx,0,0\n"))

@@ -38,6 +38,7 @@ def test_blf_start_is_local_and_a_cut_file_gives_what_is_whole(tmp_path):
         ("Fre Mai 17 10:00:00.250 2024", 250_000),
         ("Fri May 17 10:00:00 pm 2024", 12 * HOUR_US),
         ("Fri May 17 12:00:00.000 AM 2024", -10 * HOUR_US),
+        ("Fri May 17 22:00:00 pm 2024", 12 * HOUR_US),
         ("Son Mär 17 09:00:00 2024", -61 * 24 * HOUR_US),
     ],
 )
@@ -95,8 +96,13 @@ def test_trc_versions(tmp_path):
     old = ";$FILEVERSION=1.2\n;$STARTTIME=45429.375\n 1) 1.500 2 Rx 0123 1 07\n"
     expected = Frame(START_US + 1500, "2", 0x123, b"\7")
     assert read(saved(tmp_path, old), zone="Europe/London") == ([expected], {})
-    with pytest.raises(OdolakeError, match=r"version 3\.0"):
-        open_log(saved(tmp_path, TRC.replace("2.1", "3.0")))
+    new = TRC.replace("2.1", "3.0").replace("R,L", "R,V,S,A,r,s,L")
+    new += "1 1.500 DT 2 123 Rx - - - - - - 1 07\n2 1.600 XL 2 124 Rx - 00 01 00000009 0 0 0 07\n"
+    assert read(saved(tmp_path, new), zone="Europe/London") == ([expected], {"can_xl_frame": 1})
+    oldest = "; Start time: 17.05.2024 09:00:00.001.0\n 1) 2 0123 1 07\n"
+    assert read(saved(tmp_path, oldest), zone="Europe/London")[0][0].time_us == START_US + 3000
+    with pytest.raises(OdolakeError, match=r"version 4\.0"):
+        open_log(saved(tmp_path, TRC.replace("2.1", "4.0")))
 
 
 def test_public_files_equal_python_can(recordings):

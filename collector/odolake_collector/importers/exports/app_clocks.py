@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from odolake_collector.importers.exports.clock import Clock, Surroundings, Times, column_of, scaled
-from odolake_collector.importers.exports.export import possible
 from odolake_collector.importers.exports.numbers import flags
 from odolake_collector.importers.exports.stamps import DAY_US, SECOND_US, Stamps, read_stamps
-from odolake_collector.importers.exports.zones import QUARTER_US
+from odolake_dbc.logs.times import possible
+from odolake_dbc.logs.wall_clock import QUARTER_US
 
 _VED_DAY_ZERO_US = 1_509_408_000 * SECOND_US  # its day 1 is 2017-11-01
 _FRESH_US = 30 * SECOND_US

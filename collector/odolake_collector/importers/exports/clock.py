@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from odolake_collector.importers.exports import columns, stamps
-from odolake_collector.importers.exports.export import ReadOptions, possible
+from odolake_collector.importers.exports.export import ReadOptions
 from odolake_collector.importers.exports.numbers import NumberReader, texts
 from odolake_collector.importers.exports.stamps import DAY_US, HOUR_US, MINUTE_US, SECOND_US
 from odolake_collector.importers.exports.units import split_unit
 from odolake_collector.importers.exports.zones import Localizer
+from odolake_dbc.logs.times import possible
 from odolake_wire.errors import OdolakeError
 
 Times = tuple[NDArray[np.int64], NDArray[np.bool_]]  # UTC microseconds, and which rows have one
@@ -189,8 +190,8 @@ class Clock:
         if self._shift_us is None and valid.any():
             first_us = int(elapsed_us[valid][0])
             start_us = self._options.start_us
-            if start_us is None and by_name:
-                start_us = self._named_start_us(first_us)
+            if by_name and (start_us is None or self._options.keep_dated):
+                start_us = self._named_start_us(first_us) or start_us
             if start_us is None:
                 raise OdolakeError(
                     f"column {self.headers[0]!r} holds relative times, with no date; "

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-from odolake_collector.importers.exports.units import Unit, split_unit, tidy
+from odolake_collector.importers.exports.units import split_unit
+from odolake_dbc.units import Unit, tidy
 from odolake_wire.errors import OdolakeError
 
 MAX_SIGNALS = 20_000

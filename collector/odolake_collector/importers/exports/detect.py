@@ -11,21 +11,11 @@ from odolake_collector.importers.exports.header import find_header
 from odolake_collector.importers.exports.table import TableExport
 from odolake_collector.importers.exports.tracks import Gpx, Nmea
 from odolake_dbc.logs.files import open_bytes
+from odolake_dbc.logs.foreign import refuse_foreign
 from odolake_wire.errors import OdolakeError
 
 _HEAD_BYTES = 1 << 18
 _SENTENCE = rb"\$(G[A-Z]|BD|QZ|I[IN])(RMC|GGA|GLL|GNS|GSV|GSA|VTG|ZDA),"
-_BINARY_FORMATS = {
-    rb"PK\x03\x04.*(xl/|spreadsheet)": "a spreadsheet; save the sheet as CSV",
-    rb"\xd0\xcf\x11\xe0": "an Excel 97 or other Office file; save the sheet as CSV",
-    rb"PK\x03\x04|7z\xbc\xaf|Rar!|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar": (
-        "an archive; unpack it first"
-    ),
-    rb"%PDF": "a PDF document",
-    rb"\x89PNG|\xff\xd8\xff|GIF8": "an image",
-    rb"SQLite format 3": "an SQLite database; export its table as CSV",
-    rb".{8}\.FIT": "a Garmin FIT file; convert it to GPX",
-}
 _TEXT_FORMATS = {
     r"(?i)<kml\b": "KML; convert it to GPX",
     r"<TrainingCenterDatabase\b": "Garmin TCX; convert it to GPX",
@@ -35,17 +25,12 @@ _TEXT_FORMATS = {
         "one JSON document, not JSON Lines; write an object a line, as `jq -c '.[]'` does"
     ),
     r"(?m)^\s*BO_ \d+ ": "a DBC file; give it to the device with --dbc",
-    r"\*\*\*BUSMASTER": "a BusMaster log; save it as candump or ASC",
-    r"\Aversion https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
     r"\A[\s\0]*\Z": "empty",
 }
 
 
 def open_export(path: Path, options: ReadOptions | None = None) -> Export:
-    """Raises OdolakeError for another format, for no timed data, and for an ambiguous time.
-
-    Its message leaves it to the caller to name the file.
-    """
+    """Raises OdolakeError for another format, for no timed data, and for an ambiguous time."""
     options = options or ReadOptions()
     export = _recognise(path, options)
     if options.where and not isinstance(export, TableExport):
@@ -59,9 +44,7 @@ def _recognise(path: Path, options: ReadOptions) -> Export:
         head = stream.read(_HEAD_BYTES)
     if head.startswith(b"PAR1"):
         return CanedgeParquet(path, options)
-    for magic, kind in _BINARY_FORMATS.items():
-        if re.match(magic, head, re.DOTALL):
-            raise OdolakeError(f"it is {kind}")
+    refuse_foreign(path, head)
     with open_text(path) as stream:
         text = stream.read(_HEAD_BYTES)
     if re.match(r"\s*<", text) and re.search(r"(?i)<(\w+:)?gpx[\s>]", text):
@@ -86,7 +69,7 @@ def _recognise(path: Path, options: ReadOptions) -> Export:
             f"it is {kind}, and not a Torque, Car Scanner, NMEA, GPX, CSV or JSON Lines log"
         )
     if columns.find(header.cells, "id", "can id", "arbitration id") and columns.find(
-        header.cells, "d1", "data", "data bytes", "dlc"
+        header.cells, "d1", "d2", "data", "data bytes", "dlc", "len"
     ):
         raise OdolakeError(
             "it is a table of raw CAN frames in a layout that is not read; "

@@ -5,22 +5,21 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from odolake_dbc.logs.files import open_bytes, share_read
-from odolake_dbc.logs.times import EARLIEST_US, LATEST_US
+from odolake_dbc.logs.times import possible
 from odolake_wire.errors import OdolakeError
 from odolake_wire.samples import Name, Samples
 
 BLOCK_BYTES = 4 << 20
 
 NO_TIME = "rows without a readable time"
-IMPOSSIBLE_TIME = "values dated before 1990 or after 2199"
+IMPOSSIBLE_TIME = "values dated before 1990 or after 2099"
 CUT_LINE = "lines cut short"
 
 
@@ -31,6 +30,7 @@ class ReadOptions:
     day_first: bool | None = None
     time_column: str | None = None  # may state a unit that the file leaves out: `time[ms]`
     where: tuple[tuple[str, str], ...] = ()  # only rows whose column has this value
+    keep_dated: bool = False  # `start_us` was given for many files, and spares those with a date
     name: str | None = None  # the file's original name, where the path is a temporary copy
     message: str | None = None  # the MESSAGE folder of a CANedge Parquet file
 
@@ -101,15 +101,7 @@ class Export(ABC):
         self._progress = share_read(cast("io.BufferedReader", stream.buffer))
 
 
-def possible(time_us: Any) -> Any:
-    """Whether a time, or each of an array, can be that of a drive."""
-    return (time_us >= EARLIEST_US) & (time_us < LATEST_US)
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path) -> io.TextIOWrapper:
     """UTF-8, or UTF-16 as spreadsheets save it, with every kind of line end read as a newline."""
-    with open_bytes(path) as stream:
-        encoding = json.detect_encoding(stream.read(4))
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
-        yield text
+    stream = open_bytes(path)
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "replace")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.stamps import is_stamp, is_time_of_day
-from odolake_collector.importers.exports.units import known_unit, split_unit, tidy
+from odolake_collector.importers.exports.units import known_unit, split_unit
+from odolake_dbc.units import tidy
 
 MAX_TITLE_LINES = 200
 _ROWS_CHECKED = 20

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from xml.parsers import expat
-
-import pynmea2
 
 from odolake_collector.importers.exports.export import CUT_LINE, Export, ReadOptions, open_text
 from odolake_dbc.logs.files import open_bytes, share_read
@@ -45,11 +43,7 @@ class Nmea(Track):
     format = "NMEA"
 
     def _read(self) -> Iterator[Samples]:
-        reader = NmeaReader()
-        # Only some sentences carry the date. Fixes before the first of those take the day that
-        # puts them nearest to it, so the reader is shown a fix of that moment beforehand.
-        reader.feed(_fix_sentence(self._first_date_us()))
-        reader.finish()
+        reader = NmeaReader(near_us=self._first_date_us())  # only some sentences carry the date
         for fixes in self._fixes(reader):
             yield Samples.of(s for fix in fixes for s in _fix(fix.utc_us or 0, fix.values))
         self.skip("sentences with a wrong checksum", reader.bad_checksums)
@@ -76,12 +70,6 @@ class Nmea(Track):
                 self._progress = share_read(stream)
                 yield reader.feed(data)
         yield reader.finish()
-
-
-def _fix_sentence(time_us: int) -> bytes:
-    moment = datetime.fromtimestamp(time_us // 1_000_000, UTC)
-    fields = f"{moment:%H%M%S},A,0100.0,N,00100.0,E,,,{moment:%d%m%y}".split(",")
-    return str(pynmea2.RMC("GP", "RMC", fields)).encode()
 
 
 class Gpx(Track):

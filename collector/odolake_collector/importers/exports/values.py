@@ -13,13 +13,8 @@ from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.clock import column_of
 from odolake_collector.importers.exports.export import Export
 from odolake_collector.importers.exports.numbers import NumberReader, flags, texts
-from odolake_collector.importers.exports.units import (
-    Unit,
-    known_unit,
-    split_unit,
-    stated_unit,
-    tidy,
-)
+from odolake_collector.importers.exports.units import known_unit, split_unit, stated_unit
+from odolake_dbc.units import Unit, tidy
 from odolake_wire.samples import Name, Samples
 
 NOT_A_NUMBER = "cells that are not a number"
