@@ -76,7 +76,7 @@ def event_spells(rules: Sequence[Rule], motion: Motion, day: Day) -> Iterator[Sp
         beyond = value > limit
         if rule.for_s and stream:
             times = stream.time_us
-            began = np.r_[True, ~beyond[:-1] | (np.diff(times) > SILENCE_US)]
+            began = np.r_[True, ~beyond[:-1] | (stream.steps_us > SILENCE_US)]
             beyond &= times - np.maximum.accumulate(times * began) >= rule.for_s * SECOND_US
         deciding = stream.take(beyond | (value <= clear)).between(day.start_us, day.end_us)
         on = np.flatnonzero(deciding.value * rule.sign > limit)

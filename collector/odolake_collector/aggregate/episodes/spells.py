@@ -41,13 +41,11 @@ def spells_of(
         if not len(rows := on[name]):
             continue
         breaks = np.flatnonzero(np.diff(rows) > 1)
-        for first, last in zip(
-            [rows[0], *rows[breaks + 1]], [*rows[breaks], rows[-1]], strict=True
-        ):
+        starts, ends = [rows[0], *rows[breaks + 1]], [*rows[breaks], rows[-1]]
+        for first, last in zip(starts, ends, strict=True):
+            first_us, last_us = int(readings_us[first]), int(readings_us[last])
             ended_us = int(readings_us[last + 1]) if last + 1 < len(readings_us) else None
-            yield Spell(
-                kind, scope, name, int(readings_us[first]), int(readings_us[last]), ended_us
-            )
+            yield Spell(kind, scope, name, first_us, last_us, ended_us)
 
 
 def episodes(spells: Iterable[Spell]) -> Iterator[list[Spell]]:
@@ -64,9 +62,8 @@ def episodes(spells: Iterable[Spell]) -> Iterator[list[Spell]]:
         until_us = float("-inf")
         for spell in named[name]:
             later = first_readings[spell.scope]
-            if spell.ended_at is None and (index := bisect_right(later, spell.last_time)) < len(
-                later
-            ):
+            index = bisect_right(later, spell.last_time)
+            if spell.ended_at is None and index < len(later):
                 spell.ended_at = later[index]
             if group and spell.first_time > until_us:
                 yield group

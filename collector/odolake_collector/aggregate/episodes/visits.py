@@ -13,7 +13,7 @@ from odolake_collector.aggregate.driving.cells import parents
 from odolake_collector.aggregate.episodes.places import Place, Ring
 from odolake_collector.aggregate.episodes.spells import Spell, spells_of
 from odolake_collector.aggregate.reading.fixes import Fixes
-from odolake_collector.aggregate.reading.streams import firsts, rows_between
+from odolake_collector.aggregate.reading.streams import firsts
 from odolake_dbc.series import groups
 
 Rows = NDArray[np.intp]
@@ -71,7 +71,7 @@ class PlaceIndex:
 
 
 def visit_spells(index: PlaceIndex, fixes: Fixes, day: Day) -> Iterator[Spell]:
-    fixes = fixes.take(rows_between(fixes.time_us, day.start_us, day.end_us))
+    fixes = fixes.between(day.start_us, day.end_us)
     point, place = index.join(fixes.latitude, fixes.longitude)
     on: dict[str, Rows] = {}
     order, parts = groups(place)

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from odolake_collector import geo
 from odolake_collector.aggregate.days import HOUR_US, MINUTE_US, SECOND_US
-from odolake_collector.aggregate.reading.streams import Streams, Times, blend_rows, firsts, serving
+from odolake_collector.aggregate.reading.streams import (
+    Streams,
+    Times,
+    blend_rows,
+    firsts,
+    rows_between,
+    serving,
+)
 from odolake_collector.vault.records import COARSE_RESOLUTION
 from odolake_dbc.role import Role
 
@@ -31,6 +38,9 @@ class Fixes:
 
     def take(self, rows: Any) -> "Fixes":
         return Fixes(self.time_us[rows], self.latitude[rows], self.longitude[rows])
+
+    def between(self, start_us: int, end_us: int) -> "Fixes":
+        return self.take(rows_between(self.time_us, start_us, end_us))
 
     def km(self, from_rows: Any, to_rows: Any) -> geo.Floats:
         a, b = self.take(from_rows), self.take(to_rows)
@@ -65,13 +75,16 @@ def find_fixes(streams: Streams, roles: Sequence[Role], location: str) -> tuple[
 def _paired(streams: Streams, roles: Sequence[Role]) -> Iterator[Fixes]:
     norths, easts = ([r for r in roles if r.role == name] for name in ("latitude", "longitude"))
     for north, east in zip(norths, easts, strict=False):
-        longitudes = dict(serving(streams, east))
+        if not (longitudes := dict(serving(streams, east))):
+            continue
         for source, latitude in serving(streams, north):
-            if longitude := longitudes.get(source) or next(iter(longitudes.values()), None):
-                row, paired = geo.nearest(latitude.time_us, longitude.time_us, geo.PAIRED_WITHIN_US)
-                fixes = Fixes(latitude.time_us, latitude.value, longitude.value[row])
-                if fixes := fixes.take(paired & geo.plausible(fixes.latitude, fixes.longitude)):
-                    yield fixes.take(firsts(fixes.time_us // SECOND_US))
+            longitude = longitudes.get(source) or next(iter(longitudes.values()))
+            if not longitude:
+                continue
+            row, paired = geo.nearest(latitude.time_us, longitude.time_us, geo.PAIRED_WITHIN_US)
+            fixes = Fixes(latitude.time_us, latitude.value, longitude.value[row])
+            if fixes := fixes.take(paired & geo.plausible(fixes.latitude, fixes.longitude)):
+                yield fixes.take(firsts(fixes.time_us // SECOND_US))
 
 
 def _jumped(fixes: Fixes) -> NDArray[np.bool_]:
@@ -79,6 +92,8 @@ def _jumped(fixes: Fixes) -> NDArray[np.bool_]:
     steps_us = np.diff(fixes.time_us)
     excess_km = fixes.km(slice(-1), slice(1, None)) - _FASTEST_KMH * steps_us / HOUR_US
     impossible = (excess_km > _SLACK_KM) & (steps_us <= _UNRELATED_US)
+    if not impossible.any():
+        return np.zeros(len(fixes), np.bool_)
     doubtful = np.flatnonzero(impossible & (excess_km < _CELL_SLACK_KM))
     here = fixes.take(doubtful)
     impossible[doubtful[np.abs(here.coarsened().latitude - here.latitude) < 1e-7]] = False

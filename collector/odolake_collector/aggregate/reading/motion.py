@@ -18,7 +18,6 @@ from odolake_collector.aggregate.reading.streams import (
     blend,
     candidates,
     firsts,
-    rows_between,
 )
 from odolake_collector.geo import Floats, nearest
 from odolake_dbc.role import Role
@@ -42,10 +41,12 @@ class Motion:
     """What one vehicle's signals say, each part worked out when it is first needed."""
 
     def __init__(self, streams: Streams, roles: Sequence[Role], location: str) -> None:
-        self.streams, self.roles, self.exact = streams, roles, location == "exact"
+        self.streams, self.exact = streams, location == "exact"
+        heard = {key[1:] for key in streams}  # of a device's many roles, few have any data
+        self.roles = [role for role in roles if (role.message, role.signal) in heard]
         self.fixes, self.jumps_us = find_fixes(streams, roles, location)
         self.odometer = self.signal("odometer")
-        measuring = [role for role in roles if role.message != DERIVED]
+        measuring = [role for role in self.roles if role.message != DERIVED]
         self.measured, self.rejected_us = speeds.believable(candidates(streams, measuring, "speed"))
 
     def signal(self, role: str) -> Stream:
@@ -73,11 +74,11 @@ class Motion:
 
     @cached_property
     def engine_s(self) -> Total:
-        return Total.of_seconds(self.engine.time_us, self.engine.value[:-1] >= _RUNNING_RPM)
+        return Total.of_seconds(self.engine, self.engine.value[:-1] >= _RUNNING_RPM)
 
     @cached_property
     def moving_s(self) -> Total:
-        return Total.of_seconds(self.ticks.time_us, self.ticks.value[:-1] > 0)
+        return Total.of_seconds(self.ticks, self.ticks.value[:-1] > 0)
 
     @cached_property
     def idle_s(self) -> Total:
@@ -86,7 +87,7 @@ class Motion:
         if self.engine:
             row, known = nearest(times, self.engine.time_us, _CREEP_US)
             idle &= ~known | (self.engine.value[row] >= _RUNNING_RPM)
-        return Total.of_seconds(times, idle[:-1])
+        return Total.of_seconds(self.ticks, idle[:-1])
 
     @cached_property
     def harsh_us(self) -> tuple[Times, Times]:
@@ -111,7 +112,8 @@ class Motion:
         crawling[crawling] = nearest(times[crawling], times[sustained], _CRAWL_US)[1]
         if not len(driving := np.flatnonzero(sustained | crawling)):
             return []
-        pauses = np.flatnonzero(np.diff(times[driving]) > STOP_US)
+        if not len(pauses := np.flatnonzero(np.diff(times[driving]) > STOP_US)):
+            return [self._to_rest(int(times[driving[0]]), int(times[driving[-1]]))]
         before, after = driving[pauses], driving[pauses + 1]
         pause_us = times[after] - times[before]
         idled = self.engine_s.between(times[before], times[after]) * SECOND_US > 0.95 * pause_us
@@ -131,7 +133,7 @@ class Motion:
         covered_km: Floats = self.distance_km.between(from_us, to_us)
         if not self.exact:
             covered_km[derived] *= _DERIVED_TRUST
-        elif self.fixes:
+        elif self.fixes and len(derived):
             times = self.fixes.time_us
             before = np.maximum(times.searchsorted(from_us[derived], "right") - 1, 0)
             after = np.minimum(times.searchsorted(to_us[derived]), len(times) - 1)
@@ -152,11 +154,11 @@ class Motion:
     def _went_somewhere(self, start_us: int, end_us: int) -> bool:
         if self.distance_km.between(start_us, end_us) < SHORTEST_KM:
             return False
-        fixes = self.fixes.take(rows_between(self.fixes.time_us, start_us, end_us + 1))
-        if self.measured.between(start_us, end_us) or not (self.exact and fixes):
+        if not self.exact or self.measured.between(start_us, end_us):
             return True
-        return bool(fixes.km(slice(1), slice(None)).max() >= SHORTEST_KM / 2)
+        fixes = self.fixes.between(start_us, end_us + 1)
+        return not fixes or bool(fixes.km(slice(1), slice(None)).max() >= SHORTEST_KM / 2)
 
 
 def _onsets(time_us: Times) -> Times:
-    return time_us[np.diff(time_us, prepend=0) > 3 * SECOND_US]
+    return time_us[np.diff(time_us, prepend=0) > 3 * SECOND_US] if len(time_us) else time_us

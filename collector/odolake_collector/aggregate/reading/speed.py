@@ -30,11 +30,11 @@ _EDGE_US = 30 * SECOND_US
 def believable(ranked: Sequence[Stream]) -> tuple[Stream, Times]:
     """The blend of the sources, and the times of samples that no vehicle can have made."""
     kept, rejected = [], [EMPTY.time_us]
-    for stream in ranked:
+    for stream in filter(None, ranked):
         speed = np.abs(stream.value)  # some buses count reversing as negative
         wrong, change = speed > FASTEST_KMH, np.diff(speed)
         if (abrupt := np.abs(change) > _SPIKE_KMH).any():
-            abrupt &= np.abs(change) > _SPIKE_KMH_PER_S * np.diff(stream.time_us) / SECOND_US
+            abrupt &= np.abs(change) > _SPIKE_KMH_PER_S * stream.steps_us / SECOND_US
             wrong[1:-1] |= abrupt[1:] & abrupt[:-1] & (change[1:] * change[:-1] < 0)
         speed[speed < STANDING_KMH] = 0
         cleaned = Stream(stream.time_us, speed)
@@ -60,7 +60,7 @@ def from_odometer(odometer: Stream) -> Stream:
     changes = odometer.take(firsts(odometer.value)[1:])
     if len(changes) < 2:
         return EMPTY
-    steps_km, steps_us = np.diff(changes.value), np.diff(changes.time_us)
+    steps_km, steps_us = np.diff(changes.value), changes.steps_us
     speed = steps_km * HOUR_US / steps_us
     speed[(steps_km < 0) | (steps_us > _GUESSED_US) | (speed > FASTEST_KMH)] = 0
     step = changes.time_us.searchsorted(odometer.time_us, "right")
@@ -69,8 +69,9 @@ def from_odometer(odometer: Stream) -> Stream:
 
 def distance_of(speed: Stream, odometer: Stream, fixes: Fixes, exact: bool) -> Total:
     """The integral of speed. Across an outage: the odometer's step, else the straight line."""
-    steps_km, steps_us = hourly_steps(speed), np.diff(speed.time_us)
-    gaps = np.flatnonzero(steps_us > SILENCE_US)
+    steps_km, steps_us = hourly_steps(speed), speed.steps_us
+    if not len(gaps := np.flatnonzero(steps_us > SILENCE_US)):
+        return Total.of(speed.time_us, steps_km)
     ends_us, lasted_us = np.r_[speed.time_us[gaps], speed.time_us[gaps + 1]], steps_us[gaps]
     under_way = (speed.value[gaps] > 0) & (speed.value[gaps + 1] > 0)
     km = steps_km[gaps] * (under_way & (lasted_us <= _GUESSED_US))

@@ -26,6 +26,11 @@ class Stream:
     def __len__(self) -> int:
         return len(self.time_us)
 
+    @property
+    def steps_us(self) -> Times:
+        """From each sample to the next."""
+        return self.time_us[1:] - self.time_us[:-1]
+
     def take(self, rows: Any) -> "Stream":
         return Stream(self.time_us[rows], self.value[rows])
 
@@ -36,6 +41,8 @@ class Stream:
         return np.asarray(np.interp(time_us, self.time_us, self.value))
 
     def near(self, time_us: int, within_us: int = SILENCE_US) -> float | None:
+        if not self:
+            return None
         index, found = nearest(np.array([time_us]), self.time_us, within_us)
         return float(self.value[index[0]]) if found[0] else None
 
@@ -49,11 +56,15 @@ def rows_between(time_us: Times, start_us: int, end_us: int) -> slice:
     return slice(*time_us.searchsorted((start_us, end_us)).tolist())
 
 
+def count_between(time_us: Times, start_us: int, end_us: int) -> int:
+    return len(time_us) and len(time_us[rows_between(time_us, start_us, end_us)])
+
+
 def firsts(keys: NDArray[Any]) -> NDArray[np.intp]:
     """Where each run of equal keys starts."""
     differs = np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=differs[1:])
-    return np.flatnonzero(differs)
+    return differs.nonzero()[0]
 
 
 def serving(streams: Streams, role: Role) -> Iterator[tuple[str, Stream]]:
@@ -65,7 +76,10 @@ def serving(streams: Streams, role: Role) -> Iterator[tuple[str, Stream]]:
         flag = streams.get((source, role.message, role.valid or ""))
         if flag and not flag.value.all():
             stream = stream.take(~nearest(stream.time_us, flag.time_us[flag.value == 0], 0)[1])
-        yield source, Stream(stream.time_us, stream.value * role.factor)
+        yield (
+            source,
+            stream if role.factor == 1 else Stream(stream.time_us, stream.value * role.factor),
+        )
 
 
 def candidates(streams: Streams, roles: Iterable[Role], name: str) -> list[Stream]:
@@ -97,7 +111,7 @@ def blend(ranked: Iterable[Stream]) -> Stream:
 
 def hourly_steps(rate: Stream) -> Floats:
     """The integral of a rate per hour from each sample to the next."""
-    return (rate.value[1:] + rate.value[:-1]) * np.diff(rate.time_us) / 7.2e9
+    return (rate.value[1:] + rate.value[:-1]) * rate.steps_us / 7.2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,27 +125,30 @@ class Total:
     @classmethod
     def of(cls, time_us: Times, steps: Floats) -> Self:
         billionths = np.zeros(len(time_us), np.int64)
-        np.cumsum(np.rint(steps * 1e9).astype(np.int64), out=billionths[1:])
+        np.rint(steps * 1e9).astype(np.int64).cumsum(out=billionths[1:])
         return cls(time_us, billionths)
 
     @classmethod
     def of_rate(cls, rate: Stream) -> Self:
-        heard = np.diff(rate.time_us) <= SILENCE_US
+        heard = rate.steps_us <= SILENCE_US
         return cls.of(rate.time_us, hourly_steps(rate) * heard)
 
     @classmethod
-    def of_seconds(cls, time_us: Times, holds: Any = True) -> Self:
+    def of_seconds(cls, stream: Stream, holds: Any = True) -> Self:
         """How long a condition held, given for the step after each sample."""
-        steps_us = np.diff(time_us)
-        return cls.of(time_us, steps_us * (holds & (steps_us <= SILENCE_US)) / SECOND_US)
+        steps_us = stream.steps_us
+        return cls.of(stream.time_us, steps_us * (holds & (steps_us <= SILENCE_US)) / SECOND_US)
 
     def between(self, start_us: Any, end_us: Any) -> Any:
-        return (self._at(end_us) - self._at(start_us)) / 1e9
+        """Of two times, or two arrays of them."""
+        sums = self._at(np.array([start_us, end_us]))
+        return (sums[1] - sums[0]) / 1e9
 
     def _at(self, time_us: Any) -> Any:
         times, sums = self.time_us, self.billionths
         if len(times) < 2:
             return np.zeros_like(time_us)
         row = times[1:-1].searchsorted(time_us, "right")
-        share = np.minimum(np.maximum((time_us - times[row]) / (times[row + 1] - times[row]), 0), 1)
-        return sums[row] + np.rint((sums[row + 1] - sums[row]) * share).astype(np.int64)
+        before_us, before = times[row], sums[row]
+        share = np.minimum(np.maximum((time_us - before_us) / (times[row + 1] - before_us), 0), 1)
+        return before + np.rint((sums[row + 1] - before) * share).astype(np.int64)

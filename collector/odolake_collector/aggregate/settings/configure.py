@@ -110,8 +110,7 @@ def _unknown_devices(
 def _absent(home: Home, tenant: Tenant, names: list[_Name]) -> Iterator[tuple[str, bool]]:
     """What is wrong with each name that the lake does not hold, and whether that is fatal."""
     table, seen = home.table(tenant, SIGNALS), set[tuple[str, ...]]()
-    newest_first = sorted(table.snapshot().files(), key=lambda f: f.last_us or 0, reverse=True)
-    keys = Reader.of(table.store, newest_first).distinct("source", "message", "signal")
+    keys = Reader.of(table.store, table.snapshot().files()).distinct("source", "message", "signal")
     while names and (key := next(keys, None)):
         if key not in seen:
             seen.add(key)

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -121,7 +122,8 @@ class Job:
         return named | {self.details.trip_identifier.message}
 
 
-def spellings(name: str) -> dict[str, tuple[str, ...] | None]:
+@lru_cache(maxsize=4096)
+def spellings(name: str) -> Mapping[str, tuple[str, ...] | None]:
     """The stored messages that a configured name stands for, with their buses (None: any)."""
     if numbered := re.fullmatch(r"CAN(\d+)_(.+)", name):
         return {name: None, numbered[2]: (numbered[1], f"can{numbered[1]}")}

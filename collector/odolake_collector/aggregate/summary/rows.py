@@ -37,7 +37,7 @@ def summary_runs(job: Job, streams: Streams) -> list[Span]:
     pieces: list[Span] = []
     for stream in _of_message(streams, job.details.trip_identifier.message).values():
         times = stream.time_us
-        gaps = np.flatnonzero(times[1:] - times[:-1] > job.gap_us)
+        gaps = np.flatnonzero(stream.steps_us > job.gap_us)
         starts, ends = times[gaps + 1].tolist(), times[gaps].tolist()
         pieces += zip([int(times[0]), *starts], [*ends, int(times[-1])], strict=True)
     runs: list[Span] = []
@@ -71,18 +71,9 @@ def summary_rows(
                 sources = (part.value for name, part in within if name == signal)
                 if (values := max(sources, key=len, default=None)) is None:
                     continue
+                named, counted = (vehicle, each.message, signal), (len(values), duration_s)
                 for name in each.aggregation:
-                    result = float(_FUNCTIONS[name](values))
-                    yield (
-                        vehicle,
-                        each.message,
-                        signal,
-                        name,
-                        result,
-                        len(values),
-                        duration_s,
-                        *trip,
-                    )
+                    yield *named, name, float(_FUNCTIONS[name](values)), *counted, *trip
 
 
 def _of_message(streams: Streams, name: str) -> Streams:

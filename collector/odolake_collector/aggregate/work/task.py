@@ -13,8 +13,9 @@ import msgspec
 import pyarrow as pa
 
 from odolake_collector.aggregate.days import HOUR_US, ONE_DAY, Day
-from odolake_collector.aggregate.driving.track import track_rows
-from odolake_collector.aggregate.driving.trips import BYTES_SENT, daily_row, trip_rows
+from odolake_collector.aggregate.driving.daily import BYTES_SENT, daily_row
+from odolake_collector.aggregate.driving.track import Piece, joined_pieces, track_pieces
+from odolake_collector.aggregate.driving.trips import trip_rows
 from odolake_collector.aggregate.episodes import faults
 from odolake_collector.aggregate.episodes.events import Rule, event_spells
 from odolake_collector.aggregate.episodes.places import Place, too_fine
@@ -75,6 +76,7 @@ def reach_us(jobs: Iterable[Job]) -> int:
     return max((job.gap_us + 1 for job in jobs), default=REACH_US)
 
 
+@lru_cache(maxsize=1024)  # most of a fleet has the same roles
 def roles_digest(roles: tuple[Role, ...]) -> str:
     measuring = [msgspec.structs.astuple(role) for role in roles if role.role in ROLE_UNITS]
     return hashlib.sha256(msgspec.json.encode(measuring)).hexdigest()[:12]
@@ -118,8 +120,8 @@ class _Work:
         motion.trips = self._resumed(vehicle, motion.trips)
         trips = [trip for trip in motion.trips if trip[0] in self.day]
         self.rows[TRIPS.name] += trip_rows(vehicle, motion, trips)
-        for name, rows in track_rows(vehicle, motion, self.day):
-            self.rows[name].append(rows)
+        for piece in track_pieces(vehicle, motion, self.day):
+            self.rows[piece.table].append(piece)
         if values := self.values[vehicle]:
             row = daily_row(vehicle, motion, self.day, values)
             row |= {"trips": len(trips), "roles_digest": roles_digest(roles)}
@@ -154,9 +156,9 @@ class _Work:
         rows, schema = self.rows[spec.name], file_schema(spec)
         if not rows or isinstance(rows[0], dict):
             return pa.Table.from_pylist(rows, schema)
-        if isinstance(rows[0], tuple):
-            return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
-        return pa.concat_tables(rows).combine_chunks()
+        if isinstance(rows[0], Piece):
+            return joined_pieces(rows, schema)
+        return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
 
     def _touching(self, runs: list[Span]) -> list[Span]:
         return [run for run in runs if run[0] < self.day.end_us and run[1] >= self.day.start_us]
