@@ -1,9 +1,11 @@
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from odolake_collector.aggregate.episodes import join
 from odolake_wire import names
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import Lake, S, at, circle, drive, seconds, series, us
@@ -11,9 +13,9 @@ from tests.collector.aggregate.lakes import Lake, S, at, circle, drive, seconds,
 HOT = {"name": "hot", "signal": "CAR.Coolant", "above": 105, "clear": 100}
 
 
-def read(time, *codes, message=names.DTC_STORED, source="obd/7E8"):
+def read(when, *codes, message=names.DTC_STORED, source="obd/7E8"):
     counts = {names.DTC_COUNT: len(codes), **dict.fromkeys(codes, 1)}
-    return [series(f"{message}.{name}", [at(time)], n, source) for name, n in counts.items()]
+    return [series(f"{message}.{name}", [at(when)], n, source) for name, n in counts.items()]
 
 
 def times_of(rows, *columns):
@@ -80,8 +82,8 @@ def test_hysteresis_holds_across_batches_and_days(lake):
     readings = {"05 08:00": 103, "05 08:01": 106, "05 08:02": 102, "06 08:00": 101}
     readings |= {"08 08:00": 111, "08 08:01": 100, "08 08:02": 105}
     ids = set()
-    for time, value in readings.items():
-        lake.add([series("CAR.Coolant", [at(time)], value)])
+    for when, value in readings.items():
+        lake.add([series("CAR.Coolant", [at(when)], value)])
         ids |= {event["event_id"] for event in lake.fresh("events")}
     (event,) = lake.rows("events")
     assert times_of([event], "start_time", "end_time") == [(at("05 08:01"), at("08 08:01"))]
@@ -151,6 +153,50 @@ def test_the_webhook_is_retried_with_the_same_id_and_then_left_alone(lake, recei
         "2024-03-05T08:00:02Z",
         120,
     )
+
+
+def test_an_event_that_the_webhook_rejects_holds_up_no_other(lake, receiver, monkeypatch):
+    now_s = time.time()
+    monkeypatch.setattr(time, "time", lambda: now_s)
+    lake.configure(rules={"webhook": f"http://127.0.0.1:{receiver.server_port}", "rule": [HOT]})
+    lake.add([series("CAR.Coolant", seconds(at("05 08:00"), 2), [110, 90])])
+    receiver.statuses.append(422)
+    for _ in range(2):
+        assert "rejected 1 event" in lake.run().warnings[0]
+    lake.add([series("CAR.Coolant", [at("05 09:00")], 120)])
+    assert lake.run().events_posted == 1
+    now_s += 901
+    assert lake.run().warnings == []
+    assert [body["peak"] for _, _, body in receiver.posts] == [110, 120, 110]
+
+
+def test_a_corrected_webhook_is_tried_at_once(lake, receiver, monkeypatch):
+    now_s, url = time.time(), f"http://127.0.0.1:{receiver.server_port}"
+    monkeypatch.setattr(time, "time", lambda: now_s)
+    lake.configure(rules={"webhook": f"{url}/hok", "rule": [HOT]})
+    lake.add([series("CAR.Coolant", [at("05 09:00")], 120)])
+    receiver.statuses += [404, 404]
+    for _ in range(3):
+        assert "answered 404" in lake.run().warnings[0]
+    lake.configure(rules={"webhook": f"{url}/hook", "rule": [HOT]})
+    assert lake.run().warnings == []
+    assert [path for path, _, _ in receiver.posts] == ["/hok", "/hok", "/hook"]
+
+
+def test_one_old_fault_does_not_make_every_vehicle_read_its_past(lake, monkeypatch):
+    lake.add(read("01 09:00", "P0171") + read("02 09:00", "P0171"), "faulty")
+    lake.add(read("01 09:00") + read("02 09:00"), "sound")
+    lake.run()
+    seen, episodes = [], join.episodes
+    monkeypatch.setattr(
+        join, "episodes", lambda spells: seen.append(len(spells)) or episodes(spells)
+    )
+    lake.add(read("09 09:00"), "faulty"), lake.add(read("09 09:00", "P0420"), "sound")
+    assert faults(lake) == [
+        (at("09 09:00"), at("09 09:00"), None),
+        (at("01 09:00"), at("02 09:00"), at("09 09:00")),
+    ]
+    assert sorted(seen) == [2, 5]
 
 
 def test_a_visit_lasts_from_arrival_until_the_vehicle_is_seen_elsewhere(lake):

@@ -9,6 +9,7 @@ import pytest
 
 from odolake_collector.aggregate import draft
 from odolake_collector.aggregate.draft import Draft
+from odolake_collector.aggregate.episodes import join
 from odolake_collector.aggregate.tables import DERIVED, TRIPS
 from odolake_collector.aggregate.work import stage
 from odolake_collector.storage import StorageError
@@ -113,6 +114,7 @@ def test_many_small_tasks_and_files_give_the_same_tables(lake, monkeypatch):
     expected = lake.tables()
     monkeypatch.setattr(stage, "_TASK_VALUES", 1)
     monkeypatch.setattr(stage, "_FEWEST_VEHICLES", 1)
+    monkeypatch.setattr(join, "_VEHICLE_DAYS_AT_ONCE", 1)
     monkeypatch.setattr(draft, "_FILE_ROWS", 500)
     lake.run(rebuild=True)
     lake.add([series("CAR.Speed", [at("06 12:00")], 0)], "car1")

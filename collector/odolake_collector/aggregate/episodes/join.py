@@ -1,8 +1,11 @@
 """Bringing `faults`, `events` and `visits` up to date with `spells`."""
 
 import datetime as dt
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +26,7 @@ _TABLES = {
     EVENTS.name: (EVENT, "start_time", "end_time"),
     VISITS.name: (VISIT, "arrived_at", "left_at"),
 }
-_VEHICLES_AT_ONCE = 200
+_VEHICLE_DAYS_AT_ONCE = 50_000
 _NEVER_US = np.iinfo(np.int64).max
 
 
@@ -31,27 +34,55 @@ def join_spells(
     drafts: Mapping[str, Draft], tenant: Tenant, vehicles: Collection[str], since: dt.date
 ) -> None:
     """Redoes these vehicles' episodes, but for those that were over before `since`."""
-    ordered = sorted(vehicles)
     for name in _TABLES:
-        for first in range(0, len(ordered), _VEHICLES_AT_ONCE):
-            some = ordered[first : first + _VEHICLES_AT_ONCE]
+        first_days = _first_days(drafts[name], tenant.timezone, vehicles, since)
+        for some in _batches(first_days, drafts[SPELLS.name].dates):
             _join(drafts[SPELLS.name], drafts[name], tenant, some, since)
 
 
-def _join(spells: Draft, draft: Draft, tenant: Tenant, vehicles: list[str], since: dt.date) -> None:
+def _first_days(
+    draft: Draft, zone: str, vehicles: Collection[str], since: dt.date
+) -> dict[str, dt.date]:
+    """How far back each vehicle's spells are needed: to the start of what it had not ended."""
+    _, start, end = _TABLES[draft.table.spec.name]
+    first_days, rows = dict.fromkeys(vehicles, since), draft.read()
+    rows = rows.filter(pa.array(_outdated(end, vehicles, midnight_us(since, zone), rows)))
+    for vehicle, start_us in zip(
+        rows["vehicle"].to_pylist(), _times(rows[start]).tolist(), strict=True
+    ):
+        first_days[vehicle] = min(first_days[vehicle], date_at(start_us, zone))
+    return first_days
+
+
+def _batches(
+    first_days: Mapping[str, dt.date], dates: Sequence[dt.date]
+) -> Iterator[dict[str, dt.date]]:
+    """Each batch reads its days' files whole, so vehicles that go back equally far share one."""
+    batch, vehicle_days = {}, 0
+    for vehicle in sorted(first_days, key=lambda vehicle: (first_days[vehicle], vehicle)):
+        batch[vehicle] = first_days[vehicle]
+        vehicle_days += len(dates) - bisect_left(dates, first_days[vehicle])
+        if vehicle_days >= _VEHICLE_DAYS_AT_ONCE:
+            yield batch
+            batch, vehicle_days = {}, 0
+    if batch:
+        yield batch
+
+
+def _join(
+    spells: Draft, draft: Draft, tenant: Tenant, first_days: Mapping[str, dt.date], since: dt.date
+) -> None:
     kind, start, end = _TABLES[draft.table.spec.name]
     since_us = midnight_us(since, tenant.timezone)
 
-    def outdated(rows: Any) -> Any:
-        return among(rows["vehicle"], vehicles) & (_times(rows[end]) >= since_us)
+    def read(date: dt.date) -> Any:
+        rows, begun = spells.read(date), [v for v, first in first_days.items() if first <= date]
+        return rows.filter(pa.array(among(rows["vehicle"], begun) & among(rows["kind"], [kind])))
 
-    def chosen(rows: Any) -> Any:
-        return rows.filter(pa.array(among(rows["vehicle"], vehicles) & among(rows["kind"], [kind])))
-
-    old = draft.read()
-    first = date_at(int(_times(old[start])[outdated(old)].min(initial=since_us)), tenant.timezone)
-    by_vehicle = defaultdict(list)
-    for part in spells.read_each((date for date in spells.dates if date >= first), chosen):
+    earliest, by_vehicle = min(first_days.values()), defaultdict(list)
+    with ThreadPoolExecutor(8) as pool:
+        parts = pool.map(read, [date for date in spells.dates if date >= earliest])
+    for part in parts:
         columns = (c.cast(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in part.columns)
         for vehicle, *fields in zip(*(column.to_pylist() for column in columns), strict=True):
             by_vehicle[vehicle].append(Spell(*fields))
@@ -62,7 +93,12 @@ def _join(spells: Draft, draft: Draft, tenant: Tenant, vehicles: list[str], sinc
             if ended_us is None or ended_us >= since_us:
                 row = {"vehicle": vehicle, start: first_us, "last_seen": last_us, end: ended_us}
                 rows.append(row | _particulars(tenant, vehicle, episode))
+    outdated = partial(_outdated, end, first_days, since_us)
     draft.rewrite(None, outdated, pa.Table.from_pylist(rows, draft.schema))
+
+
+def _outdated(end: str, vehicles: Collection[str], since_us: int, rows: Any) -> Any:
+    return among(rows["vehicle"], vehicles) & (_times(rows[end]) >= since_us)
 
 
 def _particulars(tenant: Tenant, vehicle: str, episode: list[Spell]) -> dict[str, Any]:
