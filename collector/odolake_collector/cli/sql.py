@@ -1,6 +1,7 @@
 """`odolake sql`."""
 
 import gc
+import json
 import sys
 from typing import Any
 
@@ -26,15 +27,26 @@ def sql(tenant: str, text: str, format_name: str) -> None:
     """
     gc.disable()  # importing is most of a short query's time, and makes no garbage
     from odolake_collector.home import Home
-    from odolake_collector.query import query
+    from odolake_collector.query.engine import run_query
     from odolake_collector.query.scratch import scratch_until_stopped
 
     gc.freeze()
     gc.enable()
     if text == "-":
-        text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    with scratch_until_stopped() as scratch, query(Home.open(), tenant, text, scratch) as reader:
+        text = _decoded(sys.stdin.buffer.read())
+    with (
+        scratch_until_stopped() as scratch,
+        run_query(Home.open(), tenant, text, scratch) as reader,
+    ):
         print_rows(reader, format_name)
+
+
+def _decoded(content: bytes) -> str:
+    """A letter that is guessed wrong would make a filter match nothing, with no error."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise click.ClickException("the query is not Unicode text; save it as UTF-8") from error
 
 
 def print_rows(reader: Any, format_name: str) -> None:

@@ -13,24 +13,16 @@ import pyarrow as pa
 from odolake_collector.home import Home
 from odolake_collector.lake.specs import TABLES
 from odolake_collector.lake.table import Table, TableSpec
+from odolake_collector.query import QueryError
 from odolake_collector.query.files import PROTOCOL, SnapshotFiles, SweptError
 from odolake_collector.query.pruning import Scan, find_scans
-from odolake_wire.errors import OdolakeError
 
 _BATCH_ROWS = 65_536
 _ATTEMPTS = 5
 _S3_THREADS = 16  # they wait for replies more than they work
 
 
-class QueryError(OdolakeError):
-    """The SQL is wrong, or asks for something that a query may not do."""
-
-
-def query(home: Home, tenant: str, sql: str, scratch: str | None = None) -> Any:
-    """The answer as a pyarrow RecordBatchReader, which computes batches as they are read.
-
-    A sort or a join too large for memory spills under `scratch`, or the system's temporary folder.
-    """
+def run_query(home: Home, tenant: str, sql: str, scratch: str | None) -> Any:
     found = home.vault.tenant(tenant)
     tables = {spec.name: home.table(found, spec) for spec in TABLES}
     for _ in range(_ATTEMPTS - 1):

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
+
+# pyarrow.compute is these and their docstrings, and making those is a tenth of a short command.
+from pyarrow import _compute as kernels
 
 # What a spreadsheet takes for the start of a formula. An apostrophe before it makes it text.
 _FORMULA = "^([\t\r]|\\s*[-=+@\uff1d\uff0b\uff0d\uff20])"
@@ -80,9 +82,16 @@ def _csv_column(column: Any) -> Any:
         texts = [None if value is None else json_text(value) for value in plain_values(column)]
         column = pa.array(texts, pa.string())
     # Names repeat, so looking at the distinct ones is far cheaper than rewriting them all.
-    if not pc.any(pc.match_substring_regex(column.unique(), _FORMULA)).as_py():
+    formulas = _call(
+        "match_substring_regex", _call("unique", column), kernels.MatchSubstringOptions(_FORMULA)
+    )
+    if not formulas.true_count:
         return column
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
+    return _call(
+        "replace_substring_regex",
+        column,
+        kernels.ReplaceSubstringOptions(_FORMULA, r"'\1", max_replacements=1),
+    )
 
 
 def _header_field(name: str) -> str:
@@ -91,12 +100,22 @@ def _header_field(name: str) -> str:
 
 def _iso_times(column: Any) -> Any:
     """Without Python's datetime, which pyarrow makes slowly and by way of pandas."""
-    text = column.view(pa.timestamp(column.type.unit)).cast(pa.string())
-    beyond = pc.starts_with(text, "<")  # how pyarrow shows SQL's infinity
-    text = pc.replace_substring(text, " ", "T", max_replacements=1)
+    text = _call(
+        "cast", column.view(pa.timestamp(column.type.unit)), kernels.CastOptions(pa.string())
+    )
+    beyond = _call("starts_with", text, kernels.MatchSubstringOptions("<"))  # SQL's infinity
+    text = _call(
+        "replace_substring", text, kernels.ReplaceSubstringOptions(" ", "T", max_replacements=1)
+    )
     if column.type.tz:
-        text = pc.binary_replace_slice(text, 99, 99, "Z")
-    return pc.if_else(beyond, pa.nulls(len(text), text.type), text) if beyond.true_count else text
+        text = _call("binary_replace_slice", text, kernels.ReplaceSliceOptions(99, 99, "Z"))
+    if beyond.true_count:
+        return kernels.call_function("if_else", [beyond, pa.nulls(len(text), text.type), text])
+    return text
+
+
+def _call(kernel: str, column: Any, options: Any = None) -> Any:
+    return kernels.call_function(kernel, [column], options)
 
 
 def _plain(value: Any) -> Any:

@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 from pyarrow.fs import LocalFileSystem
 
 from odolake_collector.aggregate.tables import CELLS
+from odolake_collector.cli import main
 from odolake_collector.lake.catalog import CATALOG
 from odolake_collector.lake.table import Snapshot
 from odolake_collector.query import QueryError, engine, query
@@ -150,6 +152,17 @@ def test_the_command_fails_with_one_message(home):
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: there is no table tripz")
     assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_saved_query_keeps_its_letters_or_is_refused(home, encoding):
+    done = CliRunner().invoke(
+        main,
+        ["sql", "acme", "-", "--format", "csv"],
+        input="SELECT 'München' AS place\r\n".encode(encoding),
+        env={"ODOLAKE_HOME": str(home.folder)},
+    )
+    assert ("save it as UTF-8" if encoding == "cp1252" else '"München"') in done.output
 
 
 def test_the_command_ends_quietly_when_its_reader_leaves(home):
