@@ -1,6 +1,6 @@
 """What a batch must repeat from the one before it, so that it decodes alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +46,15 @@ def resumed(context: Frames, frames: Frames) -> Frames:
         return frames
     waited_us = frames.time_us.min() - context.time_us.max()
     return Frames.concat([context, frames]) if waited_us <= _LONGEST_WAIT_US else frames
+
+
+def with_context(chunks: Iterable[Frames]) -> Iterator[Frames]:
+    """A recording's chunks, each made to decode alone."""
+    context = Frames.of()
+    for chunk in chunks:
+        frames = resumed(context, chunk)
+        yield frames
+        context = unfinished(frames)
 
 
 def _diagnostic(frames: Frames, origin: Origin, rows: Index) -> Iterator[Index]:

@@ -150,7 +150,7 @@ def test_every_public_log_imports_or_is_refused_clearly(recordings, tmp_path):
         for line in said.splitlines()
         if line.startswith("Error: ")
     )
-    errors = {path.rpartition("/")[2]: message for path, message in errors.items()}
+    errors = {path.rpartition("/")[2].split()[0]: message for path, message in errors.items()}
     assert errors.keys() == REFUSED.keys(), errors
     for name, message in errors.items():
         assert REFUSED[name].lower() in message.lower()
@@ -189,3 +189,59 @@ def test_no_spelling_lets_an_exact_position_through(fleet, tmp_path, header, coa
     assert not {48.137154, 11.576124} & {row["value"] for row in rows}
     assert len(rows) == (150 if coarsened else 50)
     assert "CSV.driver" in said
+
+
+def test_a_start_for_a_folder_moves_only_the_logs_that_have_no_date(fleet, log, tmp_path):
+    relative = candump(tmp_path / "relative.log", count_frames(range(10, 15), start_us=0))
+    said = fleet.run("import", "acme", "van-one", log, relative, "--start", "2024-05-01T08:00:00Z")
+    assert "keeps its own times" in said
+    years = {(row["value"] < 10, row["time"].year) for row in fleet.rows()}
+    assert years == {(True, 2023), (False, 2024)}
+
+
+def table(path, header, cells):
+    rows = (f"{T0 // 10**6 + n},{each}\n" for n, each in enumerate(cells))
+    path.write_text(f"time,{header}\n" + "".join(rows))
+    return path
+
+
+def test_a_table_saved_again_with_other_capitals_or_headers_doubles_nothing(fleet, tmp_path):
+    first = table(tmp_path / "first.csv", "load", range(40))
+    lines = first.read_text().upper().splitlines(True)
+    (again := tmp_path / "again.csv").write_text("".join(lines[:5] + lines[:1] + lines[5:]))
+    fleet.run("import", "acme", "van-one", first, again)
+    assert fleet.values("load") + fleet.values("LOAD") == list(range(40))
+
+
+def test_each_vehicle_of_a_table_gets_its_rows_and_a_bad_one_stops_no_other(fleet, tmp_path):
+    cells = ["a,0", "b/c,1", "d,2", ",3", "a,4", "d,5,6", "d,7"]
+    path = table(tmp_path / "fleet.csv", "vehicle_id,load", cells)
+    said = fleet.run("import", "acme", "--device-from-column", path, fails=True)
+    assert "2 imported, 1 failed" in said
+    assert "rows with no vehicle_id: 1" in said and "cells than the header: 1" in said
+    assert [fleet.values("load", fleet.pseudonym(name)) for name in "ad"] == [[0, 4], [2, 7]]
+    assert "imported before" in fleet.run("import", "acme", "d", path, "--where", "vehicle_id=d")
+
+
+def test_a_vehicle_that_is_named_once_keeps_every_row(fleet, tmp_path):
+    path = table(tmp_path / "car.csv", "device,load", ["a,0", ",1", ",2"])
+    fleet.run("import", "acme", "--device-from-column", path)
+    assert fleet.values("load") == [0, 1, 2]
+
+
+def test_a_linked_folder_is_read_and_a_cards_own_files_are_not(fleet, tmp_path):
+    for folder in ("card/System Volume Information", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "card/System Volume Information/WPSettings.dat").write_bytes(bytes(12))
+    candump(tmp_path / "elsewhere/drive.log", count_frames(range(3)))
+    (tmp_path / "card/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "card/loop").symlink_to(tmp_path / "card")
+    assert fleet.run("import", "acme", "van-one", tmp_path / "card").count("drive.log") == 1
+    assert fleet.values() == [0, 1, 2]
+
+
+def test_a_row_dated_far_ahead_costs_only_itself(fleet, tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("time,load\n2024-05-17T08:00:00Z,1\n2150-01-01T00:00:00Z,2\n")
+    assert "after 2099 (1)" in fleet.run("import", "acme", "van-one", path)
+    assert fleet.values("load") == [1]

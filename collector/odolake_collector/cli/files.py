@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -50,7 +50,7 @@ def import_(
     arguments: tuple[str, ...],
     start: str | None,
     zone: str | None,
-    device_from: str | None,
+    device_from: Literal["folder", "column"] | None,
     dbcs: tuple[str, ...],
     roles: tuple[str, ...],
     day_first: bool | None,
@@ -77,21 +77,20 @@ def import_(
     conditions = tuple((each.partition("=")[0], each.partition("=")[2]) for each in where)
     options = ReadOptions(_start_us(start, zone), zone, day_first, time_column, conditions)
     files = [DbcFile.read(option) for option in dbcs]
-    source = None if device else "folder" if device_from == "folder" else "column"
-    request = Request(paths, device, source, options, files, roles)  # type: ignore[arg-type]
+    request = Request(paths, device, device_from, options, files, roles)
     names = [device] if device else [each.name for each in home.vault.devices(tenant.name) if files]
     changes = (change for name in names for change in changed_scalings(home, tenant, name, files))
     report_scalings(list(dict.fromkeys(changes)) if files else [], ask=True)
     done = failed = 0
     with _progress_bar() as (advance, echo):
         for outcome in import_files(home, tenant, request, advance):
+            found = f" (device {outcome.device})" if outcome.device and not device else ""
             if outcome.imported:
                 done += 1
-                title = outcome.location + ("" if device else f" (device {outcome.device})")
-                echo(f"{title}: {_imported_in_words(outcome.imported)}", False)
+                echo(f"{outcome.location}{found}: {_imported_in_words(outcome.imported)}", False)
             else:
                 failed += 1
-                echo(f"Error: {outcome.location}: {outcome.error}", True)
+                echo(f"Error: {outcome.location}{found}: {outcome.error}", True)
     if done + failed > 1:
         click.echo(f"{done:,} imported, {failed:,} failed")
     if failed:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from odolake_collector.convert.output import write_long, write_wide
-from odolake_collector.importers.chunks import with_context
+from odolake_dbc.context import with_context
 from odolake_dbc.dbc_file import DbcFile
 from odolake_dbc.decoder import Decoded, Decoder
 from odolake_dbc.layout import BusDatabase
@@ -63,7 +63,7 @@ def decoded_chunks(
 ) -> Iterator[list[Series]]:
     """Fills in `summary` as it goes. With `by_frame`, `origin` numbers each value's frame."""
     decoder = Decoder(databases)
-    for frames in with_context(log):
+    for frames in with_context(log.chunks()):
         decoded = _by_frame(decoder, frames) if by_frame else decoder.decode(frames)
         summary.tally.add(decoded.tally)
         summary.values += sum(map(len, decoded.series))

@@ -1,7 +1,6 @@
 """Series to Parquet or CSV files: long, or wide with a file for each message."""
 
 import contextlib
-import pickle
 import re
 import secrets
 import tempfile
@@ -14,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from odolake_collector.importers.shelf import Shelf
 from odolake_collector.lake.signals import PARQUET, to_arrow
 from odolake_collector.lake.table import TIME
 from odolake_dbc.series import Series
@@ -31,9 +31,9 @@ def write_long(chunks: Chunks, path: Path, kind: str) -> None:
 def write_wide(chunks: Chunks, folder: Path, kind: str) -> None:
     """A message's columns are known only at the end, so its parts wait in a temporary file."""
     folder.mkdir(parents=True, exist_ok=True)
-    offsets: dict[str, list[int]] = {}
     columns: dict[str, dict[str, Any]] = {}
-    with tempfile.TemporaryFile(dir=folder) as waiting:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        shelf = Shelf(file)
         for series in chunks:
             groups: dict[tuple[str, str], list[Series]] = {}
             for each in series:
@@ -41,15 +41,7 @@ def write_wide(chunks: Chunks, folder: Path, kind: str) -> None:
             for (message, _), group in groups.items():
                 table = _side_by_side(group)
                 columns.setdefault(message, {}).update((f.name, f) for f in table.schema)
-                offsets.setdefault(message, []).append(waiting.tell())
-                pickle.dump(table, waiting, pickle.HIGHEST_PROTOCOL)
-
-        def parts(message: str, schema: Any) -> Iterator[Any]:
-            for offset in offsets[message]:
-                waiting.seek(offset)
-                both = [schema.empty_table(), pickle.load(waiting)]
-                yield pa.concat_tables(both, promote_options="default")
-
+                shelf.put(message, table)
         taken: set[str] = set()
         for message, fields in columns.items():
             name = re.sub(r"[^\w-]", "_", message)
@@ -58,7 +50,11 @@ def write_wide(chunks: Chunks, folder: Path, kind: str) -> None:
             taken.add(name.lower())
             schema = pa.schema(fields.values())
             path = folder / f"{name}.{kind}"
-            write_file(parts(message, schema), schema, path, kind, _WIDE_PARQUET)
+            parts = (
+                pa.concat_tables([schema.empty_table(), part], promote_options="default")
+                for part in shelf.tables(message)
+            )
+            write_file(parts, schema, path, kind, _WIDE_PARQUET)
 
 
 def write_file(tables: Iterable[Any], schema: Any, path: Path, kind: str, parquet: Any) -> None:

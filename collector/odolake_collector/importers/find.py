@@ -1,6 +1,7 @@
 """The files that a path, a folder or an s3:// prefix stands for."""
 
 import contextlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _NOT_LOGS = re.compile(
     r"|(device|aggregations|(config|schema|uischema)-[\d.]+)\.json",
     re.IGNORECASE,
 )
+_HIDDEN = (".", "__MACOSX", "System Volume Information", "$RECYCLE.BIN")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Found:
     @property
     def name(self) -> str:
         return PurePosixPath(self.location).name
+
+    @property
+    def absolute(self) -> str:
+        return self.location if "://" in self.location else str(Path(self.location).absolute())
 
     @contextlib.contextmanager
     def local(self) -> Iterator[Path]:
@@ -45,8 +51,7 @@ def find_files(given: str) -> list[Found]:
     if given.startswith("s3://"):
         base, keys = given.rstrip("/"), _keys_under(given.rstrip("/"))
     elif Path(given).is_dir():
-        base = str(Path(given))
-        keys = [p.relative_to(given).as_posix() for p in Path(given).rglob("*") if p.is_file()]
+        base, keys = str(Path(given)), list(_files_under(Path(given)))
     else:
         base, keys = given, []
     if not keys and not Path(given).is_dir():
@@ -55,6 +60,16 @@ def find_files(given: str) -> list[Found]:
     if not found:
         raise OdolakeError(f"{given} holds no logs")
     return found
+
+
+def _files_under(top: Path) -> Iterator[str]:
+    """Links to folders are followed, unless they lead back up."""
+    for walked, folders, names in os.walk(top, followlinks=True):
+        here = Path(walked)
+        above = {each.resolve() for each in (here, *here.absolute().parents)}
+        folders[:] = [name for name in folders if (here / name).resolve() not in above]
+        paths = (here / name for name in names)
+        yield from (path.relative_to(top).as_posix() for path in paths if path.is_file())
 
 
 def _keys_under(url: str) -> list[str]:
@@ -68,5 +83,5 @@ def _keys_under(url: str) -> list[str]:
 
 def _may_be_log(key: str) -> bool:
     parts = key.split("/")
-    hidden = any(part.startswith((".", "__MACOSX")) for part in parts)
+    hidden = any(part.startswith(_HIDDEN) for part in parts)
     return not hidden and not _NOT_LOGS.fullmatch(parts[-1])

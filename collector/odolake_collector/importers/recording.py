@@ -2,34 +2,56 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from odolake_collector.importers.chunks import with_context
-from odolake_collector.importers.exports import Export, ReadOptions, canedge_message, open_export
-from odolake_collector.importers.find import Found
+from odolake_collector.importers.exports import Export, ReadOptions, open_export
 from odolake_collector.vault import NamedSignal
+from odolake_dbc.context import with_context
 from odolake_dbc.logs import CanLog, NotCanLogError, content_id, open_log
 from odolake_dbc.roles.suspects import like_degrees
 from odolake_dbc.series import series_of_samples
 from odolake_wire.batch import Batch
+from odolake_wire.errors import OdolakeError
 from odolake_wire.messages import STREAM_BYTES
-from odolake_wire.samples import Name
+from odolake_wire.samples import Name, Samples
 
+Part = tuple[Batch, list[NamedSignal]]  # a batch, and the already decoded signals that it holds
 _HEAD_RECORDS = 32
 
 
 class Recording:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._file: CanLog | Export
+    """It is parsed only once its records are asked for: one imported before is only hashed."""
+
+    def __init__(self, path: Path, options: ReadOptions, content: bytes | None = None) -> None:
+        self.path, self.options = path, options
+        self._content = content or content_id(path)
+
+    @cached_property
+    def _file(self) -> CanLog | Export:
+        options = self.options
         try:
-            self._file = open_log(path, options.start_us, options.zone)
+            return open_log(
+                self.path, options.start_us, options.zone, keep_dated=options.keep_dated
+            )
         except NotCanLogError:
-            self._file = open_export(path, options)
-        self.format = self._file.format
+            return open_export(self.path, options)
+
+    @property
+    def stream(self) -> bytes:
+        """By content, and the same as `odolake-agent run --replay` gives a CAN log."""
+        if not (self.options.message or self.options.where):
+            return self._content
+        chosen = repr((self.options.message, sorted(self.options.where))).encode()
+        return hashlib.sha256(self._content + chosen).digest()[:STREAM_BYTES]
+
+    @property
+    def format(self) -> str:
+        return self._file.format
 
     @property
     def skipped(self) -> Counter[str]:
@@ -41,20 +63,20 @@ class Recording:
             return self._file.notes
         return [self._file.time_note] if self._file.time_note else []
 
-    @property
-    def vehicles(self) -> tuple[str | None, list[str]]:
-        """The column that tells vehicles apart, if there is one, and its values."""
-        if isinstance(self._file, Export):
-            return self._file.vehicle_column, self._file.vehicles
-        return None, []
+    def by_vehicle(self) -> Iterator[tuple[str, "Recording"]]:
+        if isinstance(self._file, CanLog) or not self._file.vehicles:
+            raise OdolakeError("it has no column that names a vehicle; give DEVICE instead")
+        for vehicle, export in self._file.by_vehicle():
+            one = Recording(self.path, export.options, self._content)
+            one._file = export
+            yield vehicle, one
 
     def progress(self) -> float:
         return self._file.progress()
 
-    def batches(self) -> Iterator[tuple[Batch, list[NamedSignal]]]:
-        """Each batch, with the already decoded signals that it holds."""
+    def batches(self) -> Iterator[Part]:
         if isinstance(self._file, CanLog):
-            yield from ((Batch(frames), []) for frames in with_context(self._file))
+            yield from ((Batch(frames), []) for frames in with_context(self._file.chunks()))
             return
         for samples in self._file.chunks():
             units = self._file.units
@@ -70,27 +92,17 @@ class Recording:
             yield Batch(samples=samples), named
 
 
-def options_for(found: Found, options: ReadOptions) -> ReadOptions:
-    return replace(options, name=found.name, message=canedge_message(_absolute(found)))
-
-
-def stream_of(path: Path, options: ReadOptions) -> bytes:
-    """By content, and the same as `odolake-agent run --replay` gives a CAN log."""
-    content = content_id(path)
-    if not (options.message or options.where):
-        return content
-    chosen = repr((options.message, sorted(options.where))).encode()
-    return hashlib.sha256(content + chosen).digest()[:STREAM_BYTES]
-
-
-def head_of(first: Batch) -> bytes:
-    """A recording's first records with their times. They are the same however it was saved, and
-    stay the same as it grows."""
-    samples = first.samples
-    times_us = np.unique(samples.time_us)[:_HEAD_RECORDS]
-    early = sorted(samples.take(np.isin(samples.time_us, times_us)).rows())
-    return repr((first.frames.take(slice(_HEAD_RECORDS)).rows(), early)).encode()
-
-
-def _absolute(found: Found) -> str:
-    return found.location if "://" in found.location else str(Path(found.location).absolute())
+def with_head(parts: Iterator[Part]) -> tuple[bytes, Iterable[Part]]:
+    """A recording's first records with their times, and all its parts again. Those records are the
+    same however it was saved, and stay the same as it grows."""
+    leading, samples = [], Samples.of()
+    for part in parts:
+        leading.append(part)
+        samples = Samples.concat([samples, part[0].samples])
+        times_us = np.unique(samples.time_us)
+        if len(part[0].frames) or len(times_us) > _HEAD_RECORDS:
+            break
+    early = samples.take(np.isin(samples.time_us, times_us[:_HEAD_RECORDS])).rows()
+    values = sorted((t, name.message, name.signal.casefold(), value) for t, name, value in early)
+    frames = leading[0][0].frames.take(slice(_HEAD_RECORDS)).rows()
+    return repr((frames, values)).encode(), chain(leading, parts)

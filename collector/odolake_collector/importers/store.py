@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
-from itertools import chain
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from odolake_collector.home import Home
 from odolake_collector.importers.exports import ReadOptions
-from odolake_collector.importers.recording import Recording, head_of, stream_of
+from odolake_collector.importers.recording import Part, Recording, with_head
 from odolake_collector.ingest.directory import Directory
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
@@ -31,7 +29,7 @@ from odolake_collector.lake.table import DataFile
 from odolake_collector.meanings import with_roles
 from odolake_collector.vault import Device, NamedSignal, Tenant
 from odolake_dbc.series import Tally
-from odolake_wire.batch import EARLIEST_US, LATEST_US, Batch
+from odolake_wire.batch import LATEST_US
 from odolake_wire.errors import OdolakeError
 from odolake_wire.messages import MAX_SEQUENCE
 
@@ -62,43 +60,32 @@ class Importer:
         self.learnt: set[str] = set()  # devices that showed signals that the catalog lacks
 
     def store(
-        self,
-        name: str,
-        path: Path,
-        options: ReadOptions,
-        on_progress: Callable[[float], None] = lambda share: None,
+        self, name: str, recording: Recording, on_progress: Callable[[float], None]
     ) -> Imported:
-        stream = stream_of(path, options)
-        return until_fresh(lambda: self._store(name, path, stream, options, on_progress))
+        return until_fresh(lambda: self._store(name, recording, on_progress))
 
     def _store(
-        self,
-        name: str,
-        path: Path,
-        stream: bytes,
-        options: ReadOptions,
-        on_progress: Callable[[float], None],
+        self, name: str, recording: Recording, on_progress: Callable[[float], None]
     ) -> Imported:
         directory = self._directory
         device = self._home.vault.device(directory.tenant.name, name)
-        key = StreamKey.of(directory.tenant, device, stream)
+        key = StreamKey.of(directory.tenant, device, recording.stream)
         before = retrying(lambda: Ledger(self._table.snapshot(), [key.shard]))
         directory.follow(before.epochs)
         directory.look_up(name)
         content = key.stream
-        recipe = self._recipe(directory.devices[name], options, content)
+        recipe = self._recipe(directory.devices[name], recording.options, content)
         streams = before.streams(key)
         if any(each.recipe == recipe for each in streams.values()):
             return Imported(unchanged="")
-        staging, recording = Staging(before.snapshot), Recording(path, options)
-        batches = recording.batches()
-        first = next(batches)
-        head = directory.tenant.hash("head", head_of(first[0]))
+        staging = Staging(before.snapshot)
+        first_records, batches = with_head(recording.batches())
+        head = directory.tenant.hash("head", first_records)
         # The same recording, saved another way or since grown, takes its twin's place.
         twins = [n for n, s in streams.items() if content in (n, s.content)]
         twins += [n for n, s in streams.items() if s.head == head]
         key = key._replace(stream=twins[0] if twins else content)
-        result, files = self._upload(name, key, recording, chain([first], batches), on_progress)
+        result, files = self._upload(name, key, recording, batches, on_progress)
         twin = before.stream(key)
         if twin.head == head and twin.content != content and result.last_us < twin.last_us:
             return Imported(unchanged=", as part of a longer file")
@@ -132,15 +119,13 @@ class Importer:
         name: str,
         key: StreamKey,
         recording: Recording,
-        batches: Iterable[tuple[Batch, list[NamedSignal]]],
+        batches: Iterable[Part],
         on_progress: Callable[[float], None],
     ) -> tuple[Imported, list[DataFile]]:
         writer = RowWriter(self._table, self._directory.tenant, self._readings)
         result = Imported(recording.format, tally=writer.tally)
         for batch, named in batches:
             first_us, last_us = batch.span_us()
-            if first_us < EARLIEST_US or last_us > LATEST_US:
-                raise OdolakeError("it has times outside 1990 to 2100; date it with --start")
             result.first_us = min(result.first_us, first_us)
             result.last_us = max(result.last_us, last_us)
             result.samples += len(batch.samples)
@@ -184,8 +169,9 @@ class Importer:
     def _recipe(self, device: Device, options: ReadOptions, content: str) -> str:
         tenant = self._directory.tenant
         dbcs = [(use.bus, use.digest) for use in device.dbcs]
-        times = options.start_us, options.zone, options.day_first, options.time_column
-        made_with = content, self._version, tenant.location, dbcs, device.given_roles, times
+        times = options.start_us, options.keep_dated, options.zone, options.day_first
+        settings = tenant.location, dbcs, device.given_roles, times, options.time_column
+        made_with = content, self._version, settings
         return tenant.hash("recipe", msgspec.msgpack.encode(made_with))
 
 

@@ -82,7 +82,7 @@ def _shifted(path: Path, offset_us: int) -> Dating:
 def _local(path: Path, zone: ZoneInfo, first_us: int, offset_us: int) -> Conversion:
     """Every frame has a local time, so the offset from UTC can change within the file."""
     clock = WallClock(zone, first_us)
-    return lambda times: clock.utc_us(_checked(path, times)) + offset_us
+    return lambda times: _checked(path, clock.utc_us(_checked(path, times)) + offset_us)
 
 
 @dataclass

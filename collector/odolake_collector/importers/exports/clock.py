@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +37,8 @@ class Surroundings:
     file_name: str
     numbers: NumberReader
     tables: Callable[[], Iterable[Any]]  # the whole file again, from its start
+    # Whether its dates show the day to come first, by the columns that hold them.
+    orders: dict[tuple[str, ...], bool | None] = field(default_factory=dict)
 
 
 def column_of(table: Any, header: str) -> Any:
@@ -156,7 +157,7 @@ class Clock:
         return not long and int(np.count_nonzero(np.diff(wall_us) == 0)) * 2 >= len(wall_us)
 
     def _day_first(self, example: str) -> bool:
-        given, shown = self._options.day_first, self._shown_order
+        given, shown = self._options.day_first, self._shown_order()
         if given is None and shown is None:
             raise OdolakeError(
                 f"{example!r} may have the day or the month first; "
@@ -164,10 +165,12 @@ class Clock:
             )
         return bool(given if shown is None else shown)
 
-    @cached_property
     def _shown_order(self) -> bool | None:
-        orders = (stamps.shown_order(self._text(table)) for table in self._around.tables())
-        return next((order for order in orders if order is not None), None)
+        known, headers = self._around.orders, tuple(self.headers)
+        if headers not in known:
+            orders = (stamps.shown_order(self._text(table)) for table in self._around.tables())
+            known[headers] = next((order for order in orders if order is not None), None)
+        return known[headers]
 
     def _from_times_of_day(self, table: Any) -> Times:
         read = stamps.read_times_of_day(self._text(table))

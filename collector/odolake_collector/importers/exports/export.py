@@ -64,6 +64,10 @@ class Export(ABC):
             raise OdolakeError(f"it is {self.format} but holds no timed data{self._why_empty()}")
         self._progress = 1.0
 
+    def by_vehicle(self) -> Iterator[tuple[str, "Export"]]:
+        """Each vehicle that the file names and its rows, to be read before the next is taken."""
+        return ((vehicle, self) for vehicle in self.vehicles)
+
     def progress(self) -> float:
         """The share of the file that has been read, from 0 to 1."""
         return self._progress
@@ -90,10 +94,14 @@ class Export(ABC):
         if len(self.vehicles) > 1:
             raise OdolakeError(
                 f"its rows belong to {len(self.vehicles)} vehicles; "
-                f"import one at a time with --where {self.vehicle_column}=VALUE"
+                "import them all with --device-from-column, or one with "
+                f"--where {self.vehicle_column}=VALUE"
             )
 
     def _why_empty(self) -> str:
+        return self._reasons()
+
+    def _reasons(self) -> str:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in self.skipped.items())
         return f" ({reasons})" if reasons else ""
 

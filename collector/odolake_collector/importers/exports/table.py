@@ -1,7 +1,11 @@
 """Files that are a table with a time column: CSV, JSON Lines and the phone apps' exports."""
 
+import copy
+import tempfile
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Any
@@ -23,6 +27,8 @@ from odolake_collector.importers.exports.export import (
 from odolake_collector.importers.exports.numbers import NumberReader, labels
 from odolake_collector.importers.exports.time_column import choose_clock
 from odolake_collector.importers.exports.values import ValueReader
+from odolake_collector.importers.shelf import Shelf
+from odolake_dbc.series import groups
 from odolake_wire.errors import OdolakeError
 from odolake_wire.samples import Name, Samples
 
@@ -39,6 +45,9 @@ class TableExport(Export):
         super().__init__(path, options)
         self._time_example = ""
         self._numbers = NumberReader(self._survey, self.semicolons)
+        file_name = Path(options.name or path).name
+        self._around = Surroundings(options, file_name, self._numbers, self._survey)
+        self._shelf: Shelf | None = None  # holds the rows, if they are one vehicle's of several
         self._vehicles_known = False
         self._find_vehicles(whole=False)
 
@@ -48,27 +57,57 @@ class TableExport(Export):
     def _clock(self, table: Any, around: Surroundings) -> Clock:
         return choose_clock(table, around)
 
-    def _read(self) -> Iterator[Samples]:
-        file_name = Path(self.options.name or self.path).name
-        around = Surroundings(self.options, file_name, self._numbers, self._survey)
-        place = Name(self.source, self.message, "")
-        values = ValueReader(self, self._numbers, place, self.implied_units)
-        clock = None
+    def by_vehicle(self) -> Iterator[tuple[str, Export]]:
+        """The file is parsed once, however many vehicles it has."""
+        column = self.vehicle_column
+        if column is None or len(self.vehicles) < 2:
+            yield from super().by_vehicle()
+            return
+        with tempfile.TemporaryFile() as file:
+            shelf = Shelf(file)
+            for table in self._rows():
+                named = pc.dictionary_encode(labels(column_of(table, column)))
+                order, parts = groups(np.asarray(named.indices))
+                for rows in (order[part] for part in parts):
+                    if vehicle := named[rows[0]].as_py():
+                        shelf.put(vehicle, table.take(rows))
+                    else:
+                        self.skip(f"rows with no {column}", len(rows))
+            if self.skipped:
+                self.note(f"left out of the whole file{self._reasons()}")
+            for done, vehicle in enumerate(self.vehicles):
+                one = copy.copy(self)
+                one.options = replace(self.options, where=(*self.options.where, (column, vehicle)))
+                one.vehicles, one.skipped, one.notes = [vehicle], Counter(), list(self.notes)
+                one._shelf, one._progress = shelf, done / len(self.vehicles)
+                yield vehicle, one
+
+    def _rows(self) -> Iterator[Any]:
+        if self._shelf:
+            yield from self._shelf.tables(self.vehicles[0])
+            return
         with open_text(self.path) as stream:
             for table in self._chosen_rows(self._tables(stream, self.skip)):
                 self._advance(stream)
-                if not self._vehicles_known and columns.vehicle_columns(table.column_names):
-                    self._find_vehicles(whole=True)
-                    self._expect_one_vehicle()
-                clock = clock or self._clock(table, around)
-                time_us, valid = clock.times(table)
-                if not valid.all():
-                    self.skip(NO_TIME, len(table) - np.count_nonzero(valid))
-                    cells = examples(table.filter(~valid), clock.headers[0])
-                    self._time_example = cells[0] if cells else ""
-                    table, time_us = table.filter(valid), time_us[valid]
-                if len(table):
-                    yield values.samples(self._signals(table, clock), time_us)
+                yield table
+
+    def _read(self) -> Iterator[Samples]:
+        place = Name(self.source, self.message, "")
+        values = ValueReader(self, self._numbers, place, self.implied_units)
+        clock = None
+        for table in self._rows():
+            if not self._vehicles_known and columns.vehicle_columns(table.column_names):
+                self._find_vehicles(whole=True)
+                self._expect_one_vehicle()
+            clock = clock or self._clock(table, self._around)
+            time_us, valid = clock.times(table)
+            if not valid.all():
+                self.skip(NO_TIME, len(table) - np.count_nonzero(valid))
+                cells = examples(table.filter(~valid), clock.headers[0])
+                self._time_example = cells[0] if cells else ""
+                table, time_us = table.filter(valid), time_us[valid]
+            if len(table):
+                yield values.samples(self._signals(table, clock), time_us)
 
     def _signals(self, table: Any, clock: Clock) -> Any:
         headers = table.column_names
@@ -119,11 +158,9 @@ class TableExport(Export):
         if own:
             self.vehicle_column = max(own, key=lambda header: len(own[header]) > 1)
             self.vehicles = own[self.vehicle_column]
-            if len(self.vehicles) > 1 and "" in seen[self.vehicle_column]:
-                self.note(f"rows with an empty {self.vehicle_column} belong to no vehicle")
 
     def _why_empty(self) -> str:
-        why = super()._why_empty()
+        why = self._reasons()
         if self.skipped[IMPOSSIBLE_TIME]:
             return f"{why}; if its clock was never set, give the first row's time with --start"
         if self._time_example:
