@@ -4,12 +4,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from deltalake import DeltaTable
 from hypothesis import given
 from hypothesis import strategies as st
 
 from odolake_collector.ingest import committer
 from odolake_collector.lake import ledger as ledger_module
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
+from odolake_collector.lake.log import Log
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import ConflictError, Snapshot
 from odolake_collector.storage import StorageError
@@ -140,6 +142,28 @@ def test_a_vehicle_back_after_six_months_is_found_among_the_retired(any_fleet, m
     receipts = any_fleet.collect(*messages(any_fleet, [0, 1, 2]))
     assert verdicts(receipts) == [(n, "STORED") for n in range(3)]
     assert any_fleet.values() == list(range(20))
+
+
+@pytest.mark.parametrize("checkpoints", ["ours", "one missing", "another program's"])
+def test_transactions_equal_deltalakes_at_every_version(fleet, checkpoints):
+    table, ids = fleet.home.table(fleet.tenant, SIGNALS), ["a", "b", "c", "never"]
+    for number in range(1, 45):
+        app_id = "a" if number == 1 else "bc"[number % 2]
+        table.snapshot().commit(transactions={app_id: number})
+    assert table.store.get(f"_delta_log/{39:020}.checkpoint.parquet")
+    if checkpoints == "another program's":
+        table.snapshot().delta.create_checkpoint()
+        gone = [e.key for e in table.store.entries("_delta_log") if e.key < f"_delta_log/{44:020}"]
+        table.store.delete(gone)
+    elif checkpoints == "one missing":
+        table.store.delete(
+            [f"_delta_log/{39:020}.checkpoint.parquet", "_delta_log/_last_checkpoint"]
+        )
+    for version in (44,) if checkpoints == "another program's" else (0, 18, 19, 20, 44, 21, 39):
+        delta = DeltaTable(table.store.url, version)
+        expected = {app_id: delta.transaction_version(app_id) or 0 for app_id in ids}
+        for log in (table.log, Log(table.store)):
+            assert log.transactions(delta, ids) == expected
 
 
 @given(st.lists(st.integers(0, 30)))

@@ -66,6 +66,9 @@ class Shard(msgspec.Struct, array_like=True):
     epoch: int = 0  # goes up when writers must read the vault again before they write
     devices: dict[str, Streams] = {}
 
+    def copy(self) -> "Shard":
+        return Shard(self.epoch, dict(self.devices))
+
 
 class StreamKey(NamedTuple):
     shard: int
@@ -82,13 +85,7 @@ class Ledger:
 
     def __init__(self, snapshot: Snapshot, shards: Iterable[int]) -> None:
         self.snapshot, self._store = snapshot, snapshot.table.store
-        app_ids = {shard: shard_id(shard) for shard in shards}
-        numbers = snapshot.transactions(app_ids.values())
-        distinct = list(set(numbers.values()))
-        read = overlapped(self._store, partial(_load, self._store), distinct)
-        objects = dict(zip(distinct, read, strict=True))
-        stored = {s: objects[numbers[i]].get(s, Shard()) for s, i in app_ids.items()}
-        self.shards = {s: Shard(each.epoch, dict(each.devices)) for s, each in stored.items()}
+        self.shards = {shard: each.copy() for shard, each in _load(snapshot, shards).items()}
         self._retired: dict[str, Streams] = {}
         self._changed: set[int] = set()
         self._announcing = False
@@ -135,6 +132,7 @@ class Ledger:
         number = new_number()
         changed = {shard: self.shards[shard] for shard in sorted(self._changed)}
         self._store.put(ledger_key(number), msgspec.msgpack.encode(changed))
+        self.snapshot.table.last_shards |= {s: (number, each.copy()) for s, each in changed.items()}
         transactions = dict.fromkeys(map(shard_id, changed), number)
         if remove or self._announcing:
             transactions[REWRITE] = number
@@ -195,12 +193,22 @@ def _decode_streams(content: bytes | None) -> Streams:
     return {} if content is None else _decoded(content, Streams)
 
 
-def _load(store: Store, number: int) -> dict[int, Shard]:
-    return _read(store, number) if number else {}
+def _load(snapshot: Snapshot, shards: Iterable[int]) -> dict[int, Shard]:
+    """An object never changes, so one that this process wrote or read last is not read again."""
+    store, last = snapshot.table.store, snapshot.table.last_shards
+    shard_of = {shard_id(shard): shard for shard in shards}
+    numbers = {shard_of[app_id]: n for app_id, n in snapshot.transactions(shard_of).items()}
+    known = {shard: last.get(shard, (0, Shard())) for shard in numbers}
+    unread = list({number for shard, number in numbers.items() if number != known[shard][0]})
+    read = dict(zip(unread, overlapped(store, partial(_read, store), unread), strict=True))
+    known |= {s: (n, read[n].get(s, Shard())) for s, n in numbers.items() if n in read}
+    last |= known
+    return {shard: each for shard, (_, each) in known.items()}
 
 
-@lru_cache(maxsize=16)
 def _read(store: Store, number: int) -> dict[int, Shard]:
+    if not number:
+        return {}
     content = store.get(ledger_key(number))
     if content is None:
         raise ConflictError(f"{store.url}/{ledger_key(number)} is gone")  # swept: snapshot is old

@@ -15,7 +15,7 @@ from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Tr
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
-from odolake_collector.lake.log import Log
+from odolake_collector.lake.log import CHECKPOINT_COMMITS, Log
 from odolake_collector.storage import StorageError, Store
 
 TIME = pa.timestamp("us", "UTC")
@@ -27,7 +27,7 @@ _PROPERTIES = {
     # Much over it, commits to a folder grow slow, since each one lists the log.
     "delta.logRetentionDuration": "interval 1 hours",
     "delta.deletedFileRetentionDuration": "interval 0 seconds",  # the sweep needs no tombstones
-    "delta.checkpointInterval": "20",
+    "delta.checkpointInterval": str(CHECKPOINT_COMMITS),
 }
 
 
@@ -65,6 +65,7 @@ class Table:
     def __init__(self, store: Store, spec: TableSpec) -> None:
         self.store, self.spec = store, spec
         self.log = Log(store)
+        self.last_shards: dict[int, tuple[int, Any]] = {}  # the ledger's, each with its number
 
     def find_snapshot(self) -> "Snapshot | None":
         """Read anew from storage each time; None if the table does not exist."""
