@@ -7,10 +7,13 @@ import sys
 
 from odolake_collector.home import Home
 
+_WORKER = "odolake_collector.upkeep.worker"
+
 
 class Background:
     def __init__(self, home: Home) -> None:
-        self._command = [sys.executable, "-m", "odolake_collector.upkeep.worker", str(home.folder)]
+        # With -P, a script of the user's in the working folder is not taken for a module.
+        self._command = [sys.executable, "-P", "-m", _WORKER, str(home.folder)]
         self._process: subprocess.Popen[bytes] | None = None
 
     def keep_running(self) -> None:
