@@ -1,3 +1,4 @@
 """The gateway's program: sources, clock, spool and uplink."""
 
-__version__ = "0.1.0"  # as in pyproject.toml; asking importlib.metadata costs a gateway 1 MB
+# The build reads it from here, since asking importlib.metadata would cost a gateway 1 MB.
+__version__ = "0.1.0"
