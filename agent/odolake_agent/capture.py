@@ -1,7 +1,7 @@
 """The sources' sink: the open batch, and what they have found out about the vehicle."""
 
 import threading
-from collections import Counter
+from collections.abc import Callable
 
 from odolake_agent.clock import PLAUSIBLE_US, Clock, Witness
 from odolake_agent.counters import Counters
@@ -20,8 +20,15 @@ _GNSS_AHEAD_US = 8 * 365 * 86_400_000_000  # further ahead of the wall clock is 
 
 
 class Capture:
-    def __init__(self, config: AgentConfig, clock: Clock, counters: Counters) -> None:
-        self._clock, self._counters = clock, counters
+    def __init__(
+        self,
+        config: AgentConfig,
+        clock: Clock,
+        counters: Counters,
+        save_counts: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`save_counts` is called as rows come in, so that a kill cannot lose them uncounted."""
+        self._clock, self._counters, self._save_counts = clock, counters, save_counts
         self._withholder = Withholder(config)
         self._lock = threading.Lock()
         self._frames: list[Frames] = []
@@ -29,6 +36,7 @@ class Capture:
         self._rows = 0
         self._opened_us = 0
         self._activity_us: int | None = None
+        self._motion_us: int | None = None
         self._awake_us = clock.now_us()
         self._switched_off = False
         self.vin: str | None = None  # as read from the vehicle that is connected now
@@ -43,6 +51,7 @@ class Capture:
                 self._frames.append(kept)
                 if not self._switched_off:  # else they answer the poller's probe
                     self._awake_us = self.now_us()
+        self._save_counts()
 
     def add_samples(self, samples: Samples) -> None:
         fixes = all(name.source == GNSS_SOURCE for name in samples.names)
@@ -54,6 +63,7 @@ class Capture:
             kept = self._withholder.samples(samples)
             if self._admit("samples", len(samples), kept):
                 self._samples.append(kept)
+        self._save_counts()
 
     def count(self, counter: str, amount: int = 1) -> None:
         self._counters.add(counter, amount)
@@ -75,6 +85,12 @@ class Capture:
 
     def last_activity_us(self) -> int | None:
         return self._activity_us
+
+    def note_motion(self) -> None:
+        self._motion_us = self._awake_us = self.now_us()
+
+    def last_motion_us(self) -> int | None:
+        return self._motion_us
 
     def set_parked(self, parked: bool) -> None:
         if self._switched_off and not parked:
@@ -109,14 +125,6 @@ class Capture:
             frames, samples = self._frames, self._samples
             self._frames, self._samples, self._rows = [], [], 0
         return Batch(Frames.concat(frames), Samples.concat(samples))
-
-    def unreported(self) -> dict[str, int]:
-        """The counters as a power cut would leave them: the open batch was then never seen."""
-        with self._lock:
-            counts = Counter(self._counters.peek())
-            counts["frames_seen"] -= sum(map(len, self._frames))
-            counts["samples_seen"] -= sum(map(len, self._samples))
-        return {name: count for name, count in counts.items() if count}
 
     def _admit(self, kind: str, seen: int, kept: Frames | Samples) -> bool:
         self.count(f"{kind}_seen", seen)

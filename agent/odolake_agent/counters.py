@@ -13,12 +13,9 @@ class Counters:
 
     def add(self, counter: str, amount: int = 1) -> None:
         if amount:
-            self.update({counter: amount})
-
-    def update(self, counts: Mapping[str, int]) -> None:
-        with self._lock:
-            self._counts.update(counts)
-            self._totals.update(counts)
+            with self._lock:
+                self._counts[counter] += amount
+                self._totals[counter] += amount
 
     def report_again(self, counts: Mapping[str, int]) -> None:
         """For counts that were made before, and have not reached the lake."""
@@ -32,7 +29,7 @@ class Counters:
 
     def peek(self) -> dict[str, int]:
         with self._lock:
-            return dict(self._counts)
+            return {name: count for name, count in self._counts.items() if count}
 
     def take(self) -> dict[str, int]:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Collection
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -17,11 +18,15 @@ _UNUSED = (
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
-def lean_for_life() -> None:
-    """Inside `lean_imports`, for a process that records until it ends: it can read no log."""
-    modules: dict[str, Any] = sys.modules
-    for name in (*_OPTIONAL, *_UNUSED):
-        modules.setdefault(name, None if name in _OPTIONAL else _Unused(name))
+def lean_for_life(drivers: Collection[str] = ()) -> None:
+    """Inside `lean_imports`, for a process that records until it ends: it can read no log.
+
+    `drivers` are python-can's. Any but SocketCAN may use any module, so then all are left alone.
+    """
+    if set(drivers) <= {"socketcan"}:
+        modules: dict[str, Any] = sys.modules
+        for name in (*_OPTIONAL, *_UNUSED):
+            modules.setdefault(name, None if name in _OPTIONAL else _Unused(name))
     # glibc would give each thread a heap of its own, and each would stay as large as it ever was.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)

@@ -15,7 +15,7 @@ from odolake_agent.recorder import Recorder
 from odolake_agent.shutdown import Shutdown
 from odolake_agent.sources import Source, Steerable
 from odolake_agent.sources.supervisor import Supervisor
-from odolake_agent.spool.place import locked, spool_path
+from odolake_agent.spool.place import locked, runtime_folder, spool_path
 from odolake_agent.spool.spool import Spool
 from odolake_agent.uplink.uplink import CONNECTED, Uplink
 from odolake_wire.agent_config import AgentConfig
@@ -66,7 +66,8 @@ def run_live(
             if isinstance(source, Steerable):
                 source.follow(profile)
 
-    with locked(path), closing(Spool(path, round(config.spool.max_mb * 1e6), counters)) as spool:
+    max_bytes = round(config.spool.max_mb * 1e6)
+    with locked(path), closing(Spool(path, max_bytes, counters, runtime_folder())) as spool:
         recorder = Recorder(config, clock, spool, counters, state, steer)
         supervisor = Supervisor(sources, recorder.capture)
         with Uplink(config, folder, spool, counters, clock, recorder.keeper) as uplink:

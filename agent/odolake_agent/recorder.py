@@ -21,7 +21,7 @@ from odolake_wire.samples import Name, Sample, Samples
 HEALTH_US = 60_000_000
 _NTP_US = 5_000_000
 # Losses go out with the next batch, and do not wait for the minute.
-_LOSSES = ("_evicted", "_damaged", "_overflowed", "_dropped")
+_LOSSES = ("_evicted", "_damaged", "_overflowed", "_dropped", "_unsaved", "unclean_stops")
 
 
 class Recorder:
@@ -34,14 +34,12 @@ class Recorder:
         state: Callable[[], dict[str, Any]] = dict,
         on_profile: Callable[[Profile], None] = lambda _: None,
     ) -> None:
-        self.capture = Capture(config, clock, counters)
+        self.capture = Capture(config, clock, counters, spool.tally.save)
         self._clock, self._spool, self._counters, self._state = clock, spool, counters, state
         self._dater = Dater(clock, spool)
         self._vehicle = Vehicle(spool, reads_vin=bool(config.obd and config.obd.mode == "poll"))
         self._heartbeat_us = round(config.parked.heartbeat_minutes * 60e6)
-        self._earlier_totals: dict[str, int] = spool.note("totals") or {}
-        counters.report_again(spool.note("unreported") or {})
-        self.keeper = Keeper(spool, counters, on_profile)
+        self.keeper = Keeper(spool, counters, on_profile, config.positions)
         self._vin: str | None = None
         self._stepped_us = self._ntp_us = self._noted_us = clock.now_us()
         self._reported_us: int | None = None
@@ -100,10 +98,7 @@ class Recorder:
             entries.append(replace(last, counts=counts, rows=max(last.rows - len(counts), 0)))
         for priority, batch in others:
             entries += self._vehicle.entries(priority, batch, of_gateway=False)
-        evicted = self._counters.totals()["batches_evicted"]
         self._spool.add(list(map(self._dater.dated, entries)), self._notes())
-        if self._counters.totals()["batches_evicted"] > evicted:
-            self._spool.add([], self._notes())
 
     def _take_counts(self, now_us: int, health_due: bool) -> dict[str, int]:
         if health_due:
@@ -113,16 +108,7 @@ class Recorder:
         return self._counters.take() if health_due or lost else {}
 
     def _notes(self) -> dict[str, Any]:
-        """They are written with the batches, so that a power cut parts no frame from its count."""
-        totals = self._counters.totals()
-        totals.update(self._earlier_totals)
-        return {
-            "clock": self._dater.note(),
-            "totals": dict(totals),
-            "unreported": self.capture.unreported(),
-            "state": self._full_state(),
-            **self.keeper.notes,
-        }
+        return {"clock": self._dater.note(), "state": self._full_state(), **self.keeper.notes}
 
     def _full_state(self) -> dict[str, Any]:
         report = self.keeper.report

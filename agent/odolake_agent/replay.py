@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +72,8 @@ def replay(
         for recording in recordings:
             for entries in _commits(entries_of(recording, config), room / 4):
                 wait_for_room(_AHEAD_BATCHES, room - sum(len(entry.packed) for entry in entries))
-                spool.add(entries)
+                # A recording is in no counter of frames, so it must not be in the tally either.
+                spool.add([replace(entry, rows=0, frames=0) for entry in entries])
                 done.frames += sum(entry.rows for entry in entries)
                 done.batches += len(entries)
         wait_for_room(0, 0)
@@ -84,7 +85,7 @@ def replay(
         if stream in names
     ]:
         raise OdolakeError(f"the collector refused batches: {'; '.join(refusals[:3])}")
-    if counters.peek().get("spool_damaged"):
+    if counters.totals()["spool_damaged"]:
         raise OdolakeError(f"{path} was damaged and is now repaired; run this again to be sure")
     return done
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from odolake_agent.spool.place import in_use
 from odolake_agent.spool.store import READY, Store
+from odolake_agent.spool.tally import NOTE, noted
 from odolake_wire.errors import OdolakeError
 
 
@@ -51,7 +52,7 @@ def read_status(path: Path) -> dict[str, Any]:
             "waiting_for_vin": int(held),
             "refused": dict(refused),
         },
-        "counters": dict(sorted(notes.get("totals", {}).items())),
+        "counters": dict(sorted(noted(notes.get(NOTE)).totals.items())),
     }
 
 

@@ -6,6 +6,7 @@ from odolake_dbc.j1939.ids import TRANSPORT_CONTROL, TRANSPORT_DATA, pgn_of
 from odolake_wire import names
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.frames import EXTENDED, Frames
+from odolake_wire.obd_config import marked
 from odolake_wire.samples import Samples
 
 _POSITION_SIGNALS = {names.LATITUDE, names.LONGITUDE, names.HEADING, names.ALTITUDE}
@@ -18,7 +19,7 @@ _ANNOUNCEMENTS = (0x10, 0x14, 0x20)  # request to send, its extended form, and b
 class Withholder:
     def __init__(self, config: AgentConfig) -> None:
         self._active = config.location == "none"
-        self._ids = [each | EXTENDED if each > 0x7FF else each for each in config.withheld_ids]
+        self._ids = list(map(marked, config.withheld_ids))
         self._pgns = [POSITION_PGN, *config.withheld_pgns]
         self._harmless: set[tuple[str, int, int]] = set()  # transfers by bus, PGN and addresses
 

@@ -132,6 +132,12 @@ class FakeSystem:
         self.wall_us, self.ntp = self.true_offset_us, True
 
 
+def synchronized(boot="first"):
+    system = FakeSystem(boot)
+    system.synchronize()
+    return system
+
+
 @contextmanager
 def running(work):
     """Runs `work(stop)` in a thread; at the end stops it and raises what it raised."""

@@ -14,8 +14,7 @@ from odolake_agent.uplink.budget import Budget
 from odolake_agent.uplink.outbox import NEWEST_BATCHES, Outbox
 from odolake_agent.uplink.uplink import Uplink
 from odolake_wire import agent_config as settings
-from tests.agent.standin import agent_config
-from tests.agent.test_recorder import synchronized
+from tests.agent.standin import agent_config, synchronized
 from tests.agent.test_spool import entry as numbered
 from tests.agent.test_spool import flip_a_bit
 from tests.parts import wait_until
@@ -86,7 +85,8 @@ def test_a_full_spool_evicts_bulk_first_and_counts_its_frames(tmp_path, monkeypa
 
 def test_the_frames_and_counts_of_a_damaged_batch_are_reported(tmp_path):
     path, counters = tmp_path / "spool.db", Counters()
-    spool = Spool(path, None, Counters())
+    spool = Spool(path, None, earlier := Counters())
+    earlier.add("frames_seen", 30)
     spool.add([numbered(77, frames=8, counts={"frames_seen": 30})])
     spool.close()
     path.write_bytes(flip_a_bit(path.read_bytes()))

@@ -35,7 +35,7 @@ def a_fix_through(settings):
     sink, counters = capture_of()
     with running(lambda stop: GnssSource(settings).run(sink, stop)) as reading:
         wait_until(lambda: counters.peek().get("samples_seen", 0) > 30 or reading.done())
-    assert sink.last_activity_us()
+    assert sink.last_motion_us()
     return {row.name.signal: row.value for row in sink.take().samples.rows()}
 
 
@@ -84,4 +84,4 @@ def test_fixes_set_the_clock_keep_their_spacing_and_one_fast_fix_is_no_motion():
         taker.take([Fix(START_US + time_us, {"Speed": speed}, time_us + late_us)])
     assert (sink.take().samples.time_us - now_us).tolist() == pytest.approx([0, 1e6, 2e6], abs=1000)
     assert sink._clock.trusted.offset_us == START_US
-    assert sink.last_activity_us() is None
+    assert sink.last_motion_us() is None

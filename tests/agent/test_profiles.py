@@ -27,9 +27,9 @@ from odolake_wire.names import GNSS, HEALTH, TRIGGER
 from odolake_wire.obd_config import Obd
 from odolake_wire.profile import ObdChoice, Profile, Resolved
 from odolake_wire.settings import convert_settings
+from tests.agent.gateway import Gateway, S
 from tests.agent.obd.bench import Bench, car, times_s
-from tests.agent.standin import START_US, agent_config, write_config
-from tests.agent.test_recorder import Gateway, S, synchronized
+from tests.agent.standin import START_US, agent_config, synchronized, write_config
 from tests.agent.test_replay import rows_of, run
 from tests.collector.harness import Fleet
 from tests.parts import wait_until
@@ -229,14 +229,15 @@ def test_a_profile_that_fails_while_running_loses_no_frame(tmp_path, content_of)
     assert (gateway.recorder.keeper.report.profile, gateway.health()["profile_errors"]) == (1, 1)
 
 
-def test_a_power_cut_parts_no_frame_from_its_count(tmp_path, content_of):
+def test_a_sudden_end_parts_no_frame_from_its_count(tmp_path, content_of):
     gateway = Steered(tmp_path, content_of("can = [{every_s = 2}]"))
     gateway.run(43, gateway.frame)
     gateway.spool.close()  # with three frames in the open batch
     gateway = Steered(tmp_path, boot="second")
     gateway.recorder.step(flush=True)
     health = gateway.health()
-    assert [health[f"frames_{n}"] for n in ("seen", "stored", "filtered")] == [40, 20, 20]
+    fates = [health[f"frames_{n}"] for n in ("seen", "stored", "filtered", "unsaved")]
+    assert fates == [43, 20, 20, 3]
 
 
 def test_a_replay_ignores_the_profile_and_the_budget(tmp_path, content_of, collector):

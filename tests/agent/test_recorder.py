@@ -2,74 +2,15 @@
 
 import pytest
 
-from odolake_agent.clock import Clock, Witness
-from odolake_agent.counters import Counters
-from odolake_agent.recorder import Recorder
-from odolake_agent.shutdown import Shutdown
-from odolake_agent.spool.spool import Spool
+from odolake_agent.clock import Witness
 from odolake_wire.agent_config import Obd, Parked
-from odolake_wire.codec import unpack
 from odolake_wire.frames import EXTENDED, Frame, Frames
-from odolake_wire.names import GNSS, GNSS_SOURCE, GNSS_UNITS, HEALTH
-from odolake_wire.samples import Name, Sample, Samples
-from tests.agent.standin import START_US, FakeSystem, agent_config
+from odolake_wire.names import GNSS, GNSS_UNITS, HEALTH
+from tests.agent.gateway import Gateway, S
+from tests.agent.standin import START_US, FakeSystem, synchronized
 from tests.parts import wait_until
 
-S, YEAR = 1_000_000, 365 * 86_400_000_000
-
-
-class Gateway:
-    def __init__(self, folder, system=None, **more):
-        self.system, counters, config = system or FakeSystem(), Counters(), agent_config(**more)
-        self.clock = Clock(self.system)
-        self.spool = Spool(folder / "spool.db", 10**9, counters)
-        self.recorder = Recorder(config, self.clock, self.spool, counters)
-        self.shutdown = Shutdown(config.parked, self.recorder, lambda: bool(self.spool.ready(1)))
-        self.sink = self.recorder.capture
-
-    def frame(self, can_id=1):
-        """Its payload is the time at which it truly happened."""
-        true_us = self.system.now_us + self.system.true_offset_us
-        self.sink.add_frames(
-            Frames.of([Frame(self.system.now_us, "can0", can_id, true_us.to_bytes(8))])
-        )
-
-    def fix(self):
-        names = [Name(GNSS_SOURCE, GNSS, signal) for signal in GNSS_UNITS]
-        self.sink.add_samples(Samples.of(Sample(self.system.now_us, name, 1) for name in names))
-
-    def run(self, seconds, each=lambda: None, step_s=1):
-        for _ in range(seconds // step_s):
-            each()
-            self.system.now_us += step_s * S
-            self.recorder.step()
-            self.shutdown.step()
-
-    def end(self):
-        self.recorder.step(flush=True)
-        self.spool.close()
-
-    def ready(self):
-        entries = [self.spool.get(key) for key, _ in self.spool.ready(10_000)]
-        return [(each, unpack(each.packed).shifted(each.offset_us)) for each in entries]
-
-    def errors_us(self, estimated=False):
-        batches = [batch for entry, batch in self.ready() if entry.estimated == estimated]
-        rows = [row for batch in batches for row in batch.frames.rows()]
-        return [row.time_us - int.from_bytes(row.data) for row in rows]
-
-    def vins(self):
-        return {(row.can_id, b.vin) for _, b in self.ready() for row in b.frames.rows()}
-
-    def samples(self, message):
-        rows = [row for _, batch in self.ready() for row in batch.samples.rows()]
-        return [row for row in rows if row.name.message == message]
-
-
-def synchronized(boot="first"):
-    system = FakeSystem(boot)
-    system.synchronize()
-    return system
+YEAR = 365 * 86_400 * S
 
 
 def test_a_boot_years_in_the_past_then_a_jump_gives_every_frame_its_true_time(tmp_path):
@@ -180,7 +121,7 @@ def test_the_shutdown_command_runs_once_parked_long_enough(tmp_path):
     parked = Parked(shutdown_command=("touch", str(mark)), shutdown_after_minutes=10)
     gateway = Gateway(tmp_path, synchronized(), parked=parked)
     gateway.sink.set_parked(True)
-    gateway.run(1200, gateway.sink.note_activity, step_s=30)  # as when it is towed
+    gateway.run(1200, gateway.sink.note_motion, step_s=30)  # as when it is towed
     gateway.run(660, step_s=30)
     assert not mark.exists()  # it stays on a little for what is not yet sent
     gateway.run(90, step_s=30)

@@ -6,7 +6,7 @@ import pytest
 from odolake_agent.counters import Counters
 from odolake_agent.spool import reserve
 from odolake_agent.spool import spool as spool_module
-from odolake_agent.spool.entry import Entry
+from odolake_agent.spool.entry import Entry, Priority
 from odolake_agent.spool.salvage import begin_salvage
 from odolake_agent.spool.spool import Spool
 
@@ -48,10 +48,20 @@ def test_the_cap_evicts_the_oldest_and_counts_it(path):
         spool.add([entry(number, counts={"frames_dropped": 3})])
     evicted = 100 - spool.count
     assert contents(spool) == [entry(n, counts={"frames_dropped": 3}) for n in range(evicted, 100)]
-    expected = {"batches_evicted": 1, "rows_evicted": 10, "frames_dropped": 3}
+    expected = {"batches_evicted": 1, "samples_evicted": 10, "frames_dropped": 3}
     assert counters.peek() == {name: each * evicted for name, each in expected.items()}
     spool.close()
     assert 150_000 < path.stat().st_size < 220_000
+
+
+def test_a_batch_that_the_lake_may_have_is_evicted_last(path):
+    spool = Spool(path, 200_000, Counters())
+    spool.add([entry(0), entry(1)])
+    assert spool.lend(entry(0).key) == entry(0)
+    spool.add([entry(number) for number in range(2, 100)])
+    assert (spool.get(entry(0).key), spool.get(entry(1).key)) == (entry(0), None)
+    spool.add([entry(number, priority=Priority.URGENT) for number in range(100, 200)])
+    assert {each.priority for each in contents(spool)} == {Priority.URGENT}
 
 
 @pytest.mark.parametrize("fault", ["max_page_count = 30", "query_only = ON"])
@@ -78,6 +88,15 @@ def test_capture_goes_on_while_the_card_is_full_or_read_only(path, monkeypatch, 
     spool.add([entry(100)])
     spool.close()
     assert contents(Spool(path, None, Counters())) == [*kept[1:-1], entry(100)]
+
+
+def test_a_note_that_the_card_refused_is_written_once_it_works_again(path):
+    spool = Spool(path, None, Counters())
+    spool._card.store.db.execute("PRAGMA query_only = ON")
+    spool.add([], {"vin": "V"})
+    spool._card.store.db.execute("PRAGMA query_only = OFF")
+    spool.close()
+    assert Spool(path, None, Counters()).note("vin") == "V"
 
 
 def test_room_is_kept_back_and_given_up_when_the_card_fills(path, monkeypatch):
@@ -126,7 +145,9 @@ def test_what_is_readable_is_saved_and_the_rest_counted(path, damage, least):
     saved = contents(spool)
     assert least <= len(saved) < 200
     assert saved == [entry(each.sequence) for each in saved]
-    assert counters.peek() == {"spool_damaged": 1, "batches_damaged": 200 - len(saved)}
+    counted = counters.peek()
+    assert counted.pop("samples_damaged", 0) <= 10 * (200 - len(saved))
+    assert counted == {"spool_damaged": 1, "batches_damaged": 200 - len(saved)}
     assert path.with_suffix(".damaged").exists()
     assert spool.note("vin") == "V"
 

@@ -17,6 +17,7 @@ from odolake_agent.live import run_live
 from odolake_agent.recorder import Recorder
 from odolake_agent.sources.can_bus import _hand_over
 from odolake_agent.sources.socketcan import Reading
+from odolake_agent.spool.entry import Priority
 from odolake_agent.spool.spool import Spool
 from odolake_agent.uplink.uplink import Uplink
 from odolake_collector.fleet.overview import device_rows
@@ -29,10 +30,10 @@ from odolake_wire.frames import Frame, Frames
 from odolake_wire.messages import Acknowledgement, ProfileOffer, Receipt, Verdict
 from odolake_wire.profile import CanRule, Profile, Resolved
 from odolake_wire.seal import Kind
-from odolake_wire.settings import convert_settings
+from odolake_wire.settings import convert_settings, load_settings
 from odolake_wire.topics import SHARDS
-from tests.agent.standin import agent_config, running
-from tests.agent.test_recorder import Gateway, synchronized
+from tests.agent.gateway import Gateway
+from tests.agent.standin import agent_config, running, synchronized
 from tests.collector.harness import Fleet
 from tests.parts import ROOT, wait_until
 
@@ -112,6 +113,18 @@ def test_a_profile_reaches_a_device_that_was_offline_when_it_was_pushed(fleet, m
     assert [row[f"frames_{n}"] for n in ("seen", "stored", "filtered", "pending")] == [3, 2, 1, 0]
     assert sum(fleet.values("bytes_sent")) > 0
     assert listed(fleet)["van-two"]["profile"] is None
+
+
+def test_a_dbcs_positions_are_urgent_before_any_profile(tmp_path):
+    fleet = Fleet.at(tmp_path, devices=())
+    fleet.run("device", "add", "acme", "van", "--dbc", f"can0={fleet.dbc_path}", "--out", tmp_path)
+    config = load_settings(tmp_path / "agent.toml", AgentConfig)
+    gateway = Gateway(tmp_path, synchronized(), positions=config.positions)
+    kinds = [("can0", 258), ("can0", 257), ("can1", 258)]
+    gateway.sink.add_frames(Frames.of(Frame(gateway.system.now_us, *k, bytes(8)) for k in kinds))
+    gateway.run(5)
+    classes = {row[1:3]: e.priority for e, batch in gateway.ready() for row in batch.frames.rows()}
+    assert [classes[kind] for kind in kinds] == [Priority.URGENT, Priority.BULK, Priority.BULK]
 
 
 def test_every_frame_seen_is_stored_or_counted(fleet, mosquitto, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from odolake_wire.broker import Broker
 from odolake_wire.obd_config import Obd as Obd
+from odolake_wire.profile import Messages
 from odolake_wire.seal import KEY_BYTES
 from odolake_wire.settings import Settings
 from odolake_wire.topics import DEVICE_PATTERN, SHARDS, TENANT_PATTERN, Address
@@ -64,6 +65,7 @@ class AgentConfig(Settings, frozen=True, kw_only=True):
     # Under `none`: messages that hold a position, which never leave the vehicle.
     withheld_ids: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()
     withheld_pgns: tuple[Annotated[int, Meta(ge=0, lt=2**18)], ...] = ()
+    positions: tuple[Messages, ...] = ()  # of the device's DBCs: sent first and evicted last
     broker: Broker = field(default_factory=Broker)
     spool: Spool = field(default_factory=Spool)
     can: Annotated[tuple[CanBus, ...], Meta(max_length=30)] = ()

@@ -15,12 +15,15 @@ _MOST = Meta(max_length=2000)
 _Seconds = Annotated[float, Meta(ge=0, le=3600)]
 
 
-class CanRule(Settings, frozen=True):
+class Messages(Settings, frozen=True):
     """With neither ids nor PGNs, it is for every frame of its bus."""
 
     ids: Annotated[tuple[CanId, ...], _MOST] = ()
     pgns: Annotated[tuple[Annotated[int, Meta(ge=0, lt=2**18)], ...], _MOST] = ()
     bus: str | None = None
+
+
+class CanRule(Messages, frozen=True):
     keep: bool = True
     every_s: _Seconds = 0
     on_change: bool = False

@@ -53,17 +53,16 @@ def run(
     stop = stop_on_signals()
     log_to_stderr(logging.WARNING if logs else logging.INFO)
     with lean_imports():
-        if not logs:
-            from odolake_agent.lean import lean_for_life, without_plugins
-
-            lean_for_life()
         from odolake_wire.agent_config import AgentConfig
         from odolake_wire.settings import load_settings
 
         config = load_settings(config_path, AgentConfig)
         if not logs:
-            drivers = {each.interface for each in (*config.can, config.obd) if each}
-            if drivers - {None} == {"socketcan"}:
+            from odolake_agent.lean import lean_for_life, without_plugins
+
+            drivers = {d for each in (*config.can, config.obd) if each and (d := each.interface)}
+            lean_for_life(drivers)
+            if drivers == {"socketcan"}:
                 without_plugins()
             from odolake_agent.live import run_live, sources_of
 

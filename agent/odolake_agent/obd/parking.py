@@ -45,7 +45,8 @@ class Cue(StrEnum):
     VOLTAGE = "a step in voltage"
     BUS = "traffic on a bus that was asleep"
     SENDERS = "new traffic on the bus"
-    ACTIVITY = "another source"
+    ACTIVITY = "traffic on a captured bus that was asleep"
+    MOTION = "motion"
     ADAPTER = "the adapter's return"
 
 
@@ -64,12 +65,12 @@ class Cues:
     ten minutes. The other kinds are not held up by it.
     """
 
-    def __init__(self, activity_is_motion: bool) -> None:
-        self._activity_is_motion = activity_is_motion
+    def __init__(self) -> None:
         self._records = {cue: _Record() for cue in Cue}
         self._volts: deque[float] = deque(maxlen=_READINGS)
         self._heard_s: dict[int, float] = {}
         self._traffic_s = self._activity_s = -math.inf
+        self._motion_us: int | None = None
 
     def note_voltage(self, volts: float | None, now_s: float, expected: bool = False) -> None:
         """What is `expected` is learned from, but raises no cue."""
@@ -96,9 +97,14 @@ class Cues:
         if last_us is None:
             return
         gap_s, self._activity_s = last_us / 1e6 - self._activity_s, last_us / 1e6
-        # Moving is always worth a look. A bus's traffic is only when it begins.
-        if not expected and gap_s > (0 if self._activity_is_motion else _BUS_ASLEEP_S):
+        if not expected and gap_s > _BUS_ASLEEP_S:
             self.note(Cue.ACTIVITY, now_s)
+
+    def note_motion(self, last_us: int | None, now_s: float, expected: bool = False) -> None:
+        """Traffic is worth a look only when it begins, but motion is for as long as it lasts."""
+        if not expected and last_us != self._motion_us:
+            self.note(Cue.MOTION, now_s)
+        self._motion_us = last_us
 
     def note(self, cue: Cue, now_s: float) -> None:
         record = self._records[cue]

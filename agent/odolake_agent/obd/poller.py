@@ -28,13 +28,9 @@ class Poller:
 
     _clock: Clock
 
-    def __init__(
-        self, settings: Callable[[], Obd], sink: Sink, bus: str | None, activity_is_motion: bool
-    ) -> None:
-        """`activity_is_motion` if no CAN source reports activity to the sink, only GNSS."""
+    def __init__(self, settings: Callable[[], Obd], sink: Sink, bus: str | None) -> None:
         self._settings, self._sink, self._bus = settings, sink, bus
-        self._activity_is_motion = activity_is_motion
-        self._cues = Cues(activity_is_motion)
+        self._cues = Cues()
         self._needs_cue = False
         self._parked: bool | None = None
 
@@ -55,7 +51,7 @@ class Poller:
                 Drive(client, self._settings, self._sink, self._clock, self._bus).run(
                     lambda: self._moving(client)
                 )
-                self._cues = Cues(self._activity_is_motion)
+                self._cues = Cues()
             else:
                 self._set_parked(True)
             after_drive = not self._needs_cue
@@ -105,12 +101,13 @@ class Poller:
     def _watch(self, link: Link, expected: bool) -> None:
         self._cues.note_traffic(link.listen(_LISTEN_S), now_s(self._clock), expected)
         self._cues.note_activity(self._sink.last_activity_us(), now_s(self._clock), expected)
+        self._cues.note_motion(self._sink.last_motion_us(), now_s(self._clock), expected)
 
     def _moving(self, client: Client) -> bool:
         """By GNSS, for a vehicle that does not tell its own speed."""
-        if VEHICLE_SPEED in client.supported or not self._activity_is_motion:
+        if VEHICLE_SPEED in client.supported:
             return False
-        last_us = self._sink.last_activity_us()
+        last_us = self._sink.last_motion_us()
         return last_us is not None and now_s(self._clock) - last_us / 1e6 < _MOVING_S
 
     def _set_parked(self, parked: bool) -> None:

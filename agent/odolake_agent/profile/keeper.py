@@ -1,7 +1,7 @@
 """Which profile is in force: the newest that works. With none, everything is kept."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from odolake_agent.profile.selector import Selection, Selector
 from odolake_agent.spool.spool import Spool
 from odolake_wire.batch import Batch
 from odolake_wire.messages import ProfileOffer, Report
-from odolake_wire.profile import Profile, Resolved
+from odolake_wire.profile import Messages, Profile, Resolved
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +21,14 @@ class Keeper:
     """`offer` and `report` are the uplink's; all else is called from the recorder's thread."""
 
     def __init__(
-        self, spool: Spool, counters: Counters, on_change: Callable[[Profile], None]
+        self,
+        spool: Spool,
+        counters: Counters,
+        on_change: Callable[[Profile], None],
+        positions: Sequence[Messages] = (),
     ) -> None:
         self._spool, self._counters, self._on_change = spool, counters, on_change
+        self._positions = positions
         self._kept: list[list[Any]] = list(spool.note("profiles") or [])  # version, content in hex
         self._faults: dict[str, list[str]] = dict(spool.note("faults") or {})
         self._offer: ProfileOffer | None = None
@@ -89,12 +94,13 @@ class Keeper:
                 selector = self._selector_of(self._kept[-1][0], bytes.fromhex(self._kept[-1][1]))
             except Exception as error:
                 self._give_up(error)
-        selector = selector or Selector(0, Resolved(), self._faults)
+        selector = selector or Selector(0, Resolved(), self._faults, self._positions)
         self._on_change(selector.profile)
         return selector
 
     def _selector_of(self, version: int, content: bytes) -> Selector:
-        return Selector(version, msgspec.msgpack.decode(content, type=Resolved), self._faults)
+        resolved = msgspec.msgpack.decode(content, type=Resolved)
+        return Selector(version, resolved, self._faults, self._positions)
 
     def _give_up(self, error: Exception) -> None:
         self._failed(self._kept[-1][0], error)
@@ -102,6 +108,6 @@ class Keeper:
         self._spool.add([], {"profiles": self._kept})
 
     def _failed(self, version: int, error: Exception) -> None:
-        self._error = f"profile {version} failed: {error or type(error).__name__}"[:200]
+        self._error = f"profile {version} failed: {str(error) or type(error).__name__}"[:200]
         self._counters.add("profile_errors")
         log.error("%s; the last good one stays in force", self._error)

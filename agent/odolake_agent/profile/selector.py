@@ -1,6 +1,7 @@
 """Applies one profile to batches: each frame goes to one priority class, or is counted."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from odolake_agent.spool.entry import Priority
 from odolake_wire.batch import Batch
 from odolake_wire.frames import Frames
 from odolake_wire.names import AGENT_SOURCE, TRIGGER
-from odolake_wire.profile import Resolved, Trigger
+from odolake_wire.profile import Messages, Resolved, Trigger
 from odolake_wire.samples import Name, Sample, Samples
 
 if TYPE_CHECKING:
@@ -30,9 +31,11 @@ class Selection:
 
 
 class Selector:
-    def __init__(self, version: int, resolved: Resolved, faults: "Faults") -> None:
+    def __init__(
+        self, version: int, resolved: Resolved, faults: "Faults", positions: Sequence[Messages] = ()
+    ) -> None:
         self.version, self.profile = version, resolved.profile
-        self._treatments = Treatments(resolved)
+        self._treatments = Treatments(resolved, positions)
         self._frames = FrameThinner(self._treatments, self.profile.unchanged_every_s)
         self._fixes = FixThinner(self.profile.gnss_every_s)
         self._lookback = Lookback()
@@ -66,6 +69,7 @@ class Selector:
         samples = self._fixes.thinned(batch.samples)
         counts["samples_filtered"] += len(batch.samples) - len(samples)
         marks = Samples.of(Sample(t, Name(AGENT_SOURCE, TRIGGER, by.name), 1) for t, by in fired)
+        counts["samples_seen"] += len(marks)
         version, resolution_us = self.version, round(self.profile.resolution_ms * 1000)
         first = Batch(frames.take(urgent), Samples.concat([samples, marks]), 1, version)
         bulk = frames.take(kept & ~urgent & ~eventful)

@@ -26,9 +26,14 @@ class Sink(Protocol):
         """A GNSS receiver with a valid fix said that `boot_us` was `utc_us`."""
 
     def note_activity(self) -> None:
-        """The vehicle seems awake: its bus talks unasked, or its GNSS position moves."""
+        """The vehicle's bus talks unasked."""
 
     def last_activity_us(self) -> int | None: ...
+
+    def note_motion(self) -> None:
+        """The vehicle's GNSS position moves."""
+
+    def last_motion_us(self) -> int | None: ...
 
     def set_parked(self, parked: bool) -> None:
         """The OBD-II poller's finding on whether the vehicle is switched off."""

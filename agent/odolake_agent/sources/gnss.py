@@ -68,7 +68,7 @@ class FixTaker:
             self._last_us = time_us = max(time_us, self._last_us + 1)
             self._moving = self._moving + 1 if fix.values.get(SPEED, 0) >= MOVING_KMH else 0
             if self._moving >= _MOVING_FIXES:
-                self._sink.note_activity()
+                self._sink.note_motion()
             self._sink.add_samples(
                 Samples.of(
                     Sample(time_us, Name(GNSS_SOURCE, GNSS, signal), value)

@@ -44,7 +44,7 @@ class ObdSource:
                 f'[obd] `mode = "monitor"` is for an ELM327; list {settings.port} under [[can]]'
             )
         self._settings, self._candidates = settings, candidates
-        self._bus, self._activity_is_motion = bus, not interfaces
+        self._bus = bus
         self._poller: Poller | None = None
         self._protocol: int | None = None
         self._chosen = settings
@@ -68,9 +68,7 @@ class ObdSource:
                 Monitor(link, self._settings, sink).run()
                 sink.count("obd_monitor_unsupported")
                 log.warning("OBD-II: %s cannot monitor the bus; polling instead", link.adapter)
-            self._poller = self._poller or Poller(
-                lambda: self._chosen, sink, self._bus, self._activity_is_motion
-            )
+            self._poller = self._poller or Poller(lambda: self._chosen, sink, self._bus)
             try:
                 self._poller.run(link, clock)
             finally:

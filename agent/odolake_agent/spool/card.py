@@ -11,14 +11,15 @@ from odolake_agent.counters import Counters
 from odolake_agent.spool.reserve import Reserve
 from odolake_agent.spool.salvage import begin_salvage, finish_salvage, is_damage
 from odolake_agent.spool.store import Store
+from odolake_agent.spool.tally import Tally
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
 class Card:
-    def __init__(self, path: Path, counters: Counters) -> None:
-        self.path, self._counters = path, counters
+    def __init__(self, path: Path, counters: Counters, tally: Tally) -> None:
+        self.path, self._counters, self._tally = path, counters, tally
         self.store: Store | None = None
         self.problem: str | None = None
         self._reserve = Reserve(path)
@@ -32,8 +33,11 @@ class Card:
             try:
                 self.path.touch(0o600)  # it holds exact positions
                 self.store = Store.open(self.path)
-                finish_salvage(self.path, self.store, self._expected, self._counters)
+                batches, lost = finish_salvage(self.path, self.store, self._expected)
                 self._expected = 0
+                self._tally.move([lost], -1)
+                self._tally.count_lost(lost, "damaged")
+                self._counters.add("batches_damaged", batches)
             except (sqlite3.Error, OSError) as error:
                 self._failed(error)
 

@@ -25,7 +25,7 @@ class Entry:
     stream: bytes
     sequence: int
     packed: bytes
-    rows: int  # frames and samples, without those repeated as context
+    rows: int  # frames and samples that were counted as seen, so not context, health or a replay
     end_us: int  # its last time, as packed
     offset_us: int = 0  # from its times to UTC; only a guess while it is undated
     estimated: bool = False
@@ -41,9 +41,18 @@ class Entry:
         return Key(self.stream, self.sequence)
 
     @property
+    def cargo(self) -> dict[str, int]:
+        return cargo(self.rows, self.frames, self.counts)
+
+    @property
     def checksum(self) -> int:
         """Neither SQLite nor the codec notices a flipped bit, which would become a wrong value."""
         return zlib.crc32(self.packed, zlib.crc32(f"{self.stream!r}{self.sequence}".encode()))
+
+
+def cargo(rows: int, frames: int, counts: Mapping[str, int]) -> dict[str, int]:
+    """What a batch holds, as the tally reckons it."""
+    return {**counts, "frames_stored": frames, "samples_stored": rows - frames}
 
 
 class UndatedBoot(NamedTuple):

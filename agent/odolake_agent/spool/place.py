@@ -21,6 +21,12 @@ def spool_path(config: AgentConfig, config_folder: Path) -> Path:
     return config_folder / (config.spool.folder or state_folder) / f"spool.{config.address}.db"
 
 
+def runtime_folder() -> Path | None:
+    """Where systemd keeps files in memory from one run of the service to the next."""
+    folder = os.environ.get("RUNTIME_DIRECTORY", "").partition(":")[0]
+    return Path(folder) if folder else None
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from odolake_agent.counters import Counters
-from odolake_agent.spool.entry import Entry
+from odolake_agent.spool.entry import Entry, cargo
 from odolake_agent.spool.store import Store
 
 _LARGEST_SPAN = 50_000_000  # of ids: more than any spool holds, so a garbled id is not searched for
@@ -28,13 +27,12 @@ def begin_salvage(path: Path) -> None:
     _move(path, path.with_suffix(".salvage"))
 
 
-def finish_salvage(path: Path, store: Store, expected: int, counters: Counters) -> None:
-    """Copies into `store`, and counts what is known to be lost."""
+def finish_salvage(path: Path, store: Store, expected: int) -> tuple[int, Counter[str]]:
+    """Copies into `store`. Gives the number of lost batches, and what is known of their cargo."""
     source = path.with_suffix(".salvage")
     if not source.exists():
-        return
-    saved, frames = 0, 0
-    carried: Counter[str] = Counter()
+        return 0, Counter()
+    saved, lost = 0, Counter[str]()
     unreadable: list[int] = []
     with closing(Store(source)) as damaged:
         with suppress(sqlite3.Error):
@@ -47,18 +45,16 @@ def finish_salvage(path: Path, store: Store, expected: int, counters: Counters) 
             saved += len(some)
         for row in unreadable:  # a batch's description lies apart, and often outlives its content
             with suppress(sqlite3.Error, TypeError, ValueError):
-                query = "SELECT frames, counts FROM batches WHERE id = ?"
-                own, counts = damaged.db.execute(query, (row,)).fetchone()
-                frames += int(own)
-                carried.update({name: int(n) for name, n in dict(json.loads(counts)).items()})
+                query = "SELECT rows, frames, counts FROM batches WHERE id = ?"
+                rows, frames, text = damaged.db.execute(query, (row,)).fetchone()
+                counts = {name: int(count) for name, count in dict(json.loads(text)).items()}
+                lost.update(cargo(int(rows), int(frames), counts))
         notes = {}
         with suppress(sqlite3.Error):
             notes = damaged.notes()
         store.add([], notes)
     _move(source, path.with_suffix(".damaged"))
-    counters.add("batches_damaged", max(expected, len(ids), saved) - saved)
-    counters.add("frames_damaged", frames)
-    counters.report_again(carried)
+    return max(expected, len(ids), saved) - saved, lost
 
 
 def _ids(damaged: Store) -> set[int]:

@@ -1,7 +1,7 @@
 """The spool: bounded, safe from any thread, and still working when its card is not."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +9,11 @@ from odolake_agent.counters import Counters
 from odolake_agent.spool.card import Card
 from odolake_agent.spool.entry import Entry, Key, Priority, UndatedBoot
 from odolake_agent.spool.store import READY, Store
+from odolake_agent.spool.tally import NOTE, Tally
 
 MEMORY_BYTES = 4_000_000
 _ENDS = {False: ("id", 1), True: ("id DESC", -1)}  # memory holds newer batches than the card
-_EXPENDABLE = "priority DESC, id"
+_MOST_LENT = 400  # a few windows, since each new connection starts one
 T = TypeVar("T")
 
 
@@ -22,18 +23,30 @@ class Spool:
     With `max_bytes` of None nothing is evicted, and the caller keeps it small.
     """
 
-    def __init__(self, path: Path, max_bytes: int | None, counters: Counters) -> None:
-        self._max_bytes, self._counters = max_bytes, counters
+    def __init__(
+        self,
+        path: Path,
+        max_bytes: int | None,
+        counters: Counters,
+        runtime_folder: Path | None = None,
+    ) -> None:
+        self.max_bytes, self._counters = max_bytes, counters
+        self.tally = Tally(path, runtime_folder, counters)
         self._lock = threading.RLock()
-        self._card = Card(path, counters)
+        self._card = Card(path, counters, self.tally)
         self._memory = Store.open(":memory:")
         self._notes: dict[str, Any] = self._card.read(Store.notes, {})
+        self._unwritten: dict[str, Any] = {}  # notes that the card has yet to take
         self._undeleted: set[Key] = set()  # settled, but the card would not record that
+        self._lent: dict[Key, None] = {}  # sent and not yet answered, oldest first
+        self.tally.open(self._notes.pop(NOTE, None))
 
     def close(self) -> None:
         with self._lock:
             self.delete([])
-            self._write([], {})
+            self.tally.close()
+            self._write([])
+            self.tally.save(to_card=True)
             self._card.close()
 
     @property
@@ -55,9 +68,11 @@ class Spool:
         with self._lock:
             self._notes.update(notes or {})
             self._undeleted.difference_update(entry.key for entry in entries)
-            self._write(entries, notes or {})
-            if self._max_bytes is not None:
-                self._trim(self._max_bytes)
+            self._unwritten.update(notes or {})
+            self._write(entries)
+            if self.max_bytes is not None:
+                self._trim(self.max_bytes)
+            self.tally.save(to_card=self._memory.count > 0)
 
     def ready(
         self, limit: int, priority: Priority | None = None, newest: bool = False
@@ -73,9 +88,22 @@ class Spool:
         with self._lock:
             return self._memory.get(key) or self._card.read(lambda store: store.get(key), None)
 
+    def lend(self, key: Key) -> Entry | None:
+        """For sending. The lake may then have it, so it is the last of its class to be evicted."""
+        with self._lock:
+            self._lent[key] = None
+            if len(self._lent) > _MOST_LENT:
+                del self._lent[next(iter(self._lent))]
+            return self.get(key)
+
     def delete(self, keys: Sequence[Key]) -> None:
         with self._lock:
-            self._memory.delete(keys)
+            for key in keys:
+                self._lent.pop(key, None)
+            if self._memory.count:
+                self.tally.move(self._not_on_card(self._in_memory(set(keys))), 1)
+                self.tally.save(to_card=True)
+                self._memory.delete(keys)
             self._undeleted.update(keys)
             if self._card.write(lambda store: store.delete(self._undeleted)):
                 self._undeleted.clear()
@@ -108,17 +136,36 @@ class Spool:
             action(self._memory)
             self._card.write(action)
 
-    def _write(self, entries: Sequence[Entry], notes: Mapping[str, Any]) -> None:
+    def _write(self, entries: Sequence[Entry]) -> None:
         self._card.recover()
-        if self._memory.count or not self._card.write(lambda store: store.add(entries, notes)):
+        if self._memory.count or not self._add_to_card(entries):
             self._memory.add(entries, {})
             while self._memory.count and self._move_to_card():
                 pass
 
+    def _add_to_card(self, entries: Sequence[Entry]) -> bool:
+        cargoes = self._not_on_card(entries)
+        added = self._card.write(
+            lambda store: store.add(entries, self._unwritten | self.tally.note_after(cargoes, 1))
+        )
+        if added:
+            self.tally.move(cargoes, 1)
+            self._unwritten.clear()
+        return added
+
+    def _not_on_card(self, entries: Iterable[Entry]) -> list[dict[str, int]]:
+        """Their cargoes. A batch that is packed again for its VIN is safe already."""
+        return [entry.cargo for entry in entries if not self._on_card(entry.key)]
+
+    def _in_memory(self, keys: Iterable[Key]) -> list[Entry]:
+        return [entry for key in keys if (entry := self._memory.get(key))]
+
+    def _on_card(self, key: Key) -> bool:
+        return self._card.read(lambda store: store.has(key), False)
+
     def _move_to_card(self) -> bool:
         keys = [key for key, _ in self._memory.first(1)]
-        entries = [entry for key in keys if (entry := self._memory.get(key))]
-        moved = self._card.write(lambda store: store.add(entries, self._notes))
+        moved = self._add_to_card(self._in_memory(keys))
         if moved:
             self._memory.delete(keys)
         return moved
@@ -128,37 +175,31 @@ class Spool:
             pass
         while self._memory.used_bytes() > MEMORY_BYTES:
             # A full card is a lower cap: a batch on it makes room, if it can be deleted.
-            no_dearer = self._card.read(_cheapest, -1) >= _cheapest(self._memory)
+            no_dearer = self._card.read(Store.cheapest, -1) >= self._memory.cheapest()
             if no_dearer and self._evict_from_card():
                 self._move_to_card()
             else:
-                self._count_evicted(_evict(self._memory))
+                entry = self._memory.expendable(self._lent)
+                self._memory.delete([entry.key])
+                self._count_evicted(entry)
 
     def _evict_from_card(self) -> bool:
-        # One batch stays, however small the cap.
-        entry = self._card.read(lambda store: _evict(store) if store.count > 1 else None, None)
-        self._count_evicted(entry)
-        return entry is not None
+        def evict(store: Store) -> bool:
+            if store.count <= 1:  # one batch stays, however small the cap
+                return False
+            entry = store.expendable(self._lent)
+            if entry.key in self._undeleted:
+                store.delete([entry.key])
+                self._undeleted.remove(entry.key)
+            else:
+                store.delete([entry.key], self.tally.note_after([entry.cargo], -1))
+                self.tally.move([entry.cargo], -1)
+                self._count_evicted(entry)
+            return True
 
-    def _count_evicted(self, entry: Entry | None) -> None:
-        if entry and entry.key in self._undeleted:
-            self._undeleted.remove(entry.key)
-        elif entry:
-            # The counts that it carried are reported anew, so that no loss hides an earlier one.
-            self._counters.report_again(entry.counts)
+        return self._card.read(evict, False)
+
+    def _count_evicted(self, entry: Entry) -> None:
+        if not (self._memory.has(entry.key) or self._on_card(entry.key)):  # it was the last copy
+            self.tally.count_lost(entry.cargo, "evicted")
             self._counters.add("batches_evicted")
-            self._counters.add("rows_evicted", entry.rows)
-            self._counters.add("frames_evicted", entry.frames)
-
-
-def _cheapest(store: Store) -> int:
-    """The class that it would evict from."""
-    (priority,) = store.db.execute("SELECT max(priority) FROM batches").fetchone()
-    return -1 if priority is None else int(priority)
-
-
-def _evict(store: Store) -> Entry | None:
-    [(key, _)] = store.first(1, order=_EXPENDABLE)
-    entry = store.get(key)
-    store.delete([key])
-    return entry

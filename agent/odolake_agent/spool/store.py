@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -74,14 +74,14 @@ class Store:
                 ).lastrowid
                 self.db.execute("INSERT INTO contents VALUES (?, ?)", (row, entry.packed))
                 self.count += 1
-            for name, value in notes.items():
-                self.db.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
+            self._note(notes)
 
-    def delete(self, keys: Iterable[Key]) -> None:
+    def delete(self, keys: Iterable[Key], notes: Mapping[str, Any] | None = None) -> None:
         # Not synced: if a power cut undoes it, the collector acknowledges the batch once more.
         with self._writing(synced=False):
             for key in keys:
                 self._delete(key)
+            self._note(notes or {})
 
     def refuse(self, key: Key, reason: str) -> None:
         with self._writing(synced=False):
@@ -113,6 +113,22 @@ class Store:
         """Keys and packed sizes."""
         query = f"SELECT stream, sequence, size FROM batches WHERE {where} ORDER BY {order} LIMIT ?"
         return [(Key(*row[:2]), row[2]) for row in self.db.execute(query, (limit,))]
+
+    def cheapest(self) -> int:
+        """The least urgent class that it holds, or -1."""
+        (priority,) = self.db.execute("SELECT max(priority) FROM batches").fetchone()
+        return -1 if priority is None else int(priority)
+
+    def expendable(self, spared: Collection[Key]) -> Entry:
+        """The oldest of the cheapest class, and one of `spared` only if that class has no other."""
+        keys = [key for key, _ in self.first(len(spared) + 1, f"priority = {self.cheapest()}")]
+        for key in sorted(keys, key=lambda key: key in spared):
+            if entry := self.get(key):
+                return entry
+        raise sqlite3.DataError("an index does not match its batches")
+
+    def has(self, key: Key) -> bool:
+        return bool(self.db.execute(f"SELECT 1 FROM batches WHERE {_BY_KEY}", key).fetchall())
 
     def get(self, key: Key) -> Entry | None:
         return self.read(_BY_KEY, key)
@@ -155,6 +171,10 @@ class Store:
     def checkpoint(self) -> None:
         """Lets the log start again in the space that it already has."""
         self.db.execute("PRAGMA wal_checkpoint(RESTART)")
+
+    def _note(self, notes: Mapping[str, Any]) -> None:
+        for name, value in notes.items():
+            self.db.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
 
     def _delete(self, key: Key) -> None:
         for (row,) in self.db.execute(f"SELECT id FROM batches WHERE {_BY_KEY}", key).fetchall():

@@ -128,7 +128,7 @@ class Uplink:
         if self._clock and now_s >= self._ask_s and self._clock.wants_time(sending=bool(ready)):
             self._ask_time(connection, self._clock, now_s)
         for key, attempt in self._window.choose(ready, now_s):
-            entry = self._spool.get(key)
+            entry = self._spool.lend(key)
             if entry is None:
                 self._window.forget(key)
                 continue

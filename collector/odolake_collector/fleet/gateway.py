@@ -10,6 +10,7 @@ from odolake_collector.broker import certificates
 from odolake_collector.broker.authority import CA_NAME, Authority, serial_of
 from odolake_collector.home import Home
 from odolake_collector.meanings import dbcs_of
+from odolake_collector.profiles.resolve import position_messages
 from odolake_collector.protect import guard_of
 from odolake_collector.storage import Store, open_store
 from odolake_collector.vault import Device, Tenant
@@ -24,6 +25,7 @@ from odolake_wire.agent_config import AgentConfig, CanBus, Gnss
 from odolake_wire.broker import Broker
 from odolake_wire.errors import OdolakeError
 from odolake_wire.obd_config import MakerRequest, Obd
+from odolake_wire.profile import Messages
 from odolake_wire.settings import convert_settings, load_settings
 from odolake_wire.topics import Address
 
@@ -59,6 +61,7 @@ def write_folder(
     settings |= {"tenant": tenant.name, "device": device.name, "shard": device.shard}
     settings |= {"key_id": key_id, "key": device.keys[key_id], "location": tenant.location}
     settings |= _withheld(home, tenant, device)
+    settings["positions"] = _positions(home, tenant, device)
     if home.authority:
         settings["broker"] = _certified(home.authority, tenant, device, store)
     elif not earlier or earlier.broker.url != home.broker.url:
@@ -100,6 +103,15 @@ def _maker_requests(home: Home, tenant: Tenant, device: Device) -> tuple[MakerRe
     return tuple(MakerRequest(ecu=ecu, did=did) for ecu, did in sorted(wanted))
 
 
+def _positions(home: Home, tenant: Tenant, device: Device) -> tuple[Messages, ...]:
+    placed = position_messages(guard_of(home.vault, tenant, device))
+    return tuple(
+        _listed(found, each.bus)
+        for each in dbcs_of(home.vault, tenant.name, device)
+        if (found := [message for message in each.database.messages if message.name in placed])
+    )
+
+
 def _withheld(home: Home, tenant: Tenant, device: Device) -> dict[str, tuple[int, ...]]:
     """Under `none`, the messages that hold a position stay in the vehicle."""
     if tenant.location != "none":
@@ -112,8 +124,12 @@ def _withheld(home: Home, tenant: Tenant, device: Device) -> dict[str, tuple[int
         for message in database.messages
         if any(guard.kind(message.name, signal.name) == POSITION for signal in message.signals)
     ]
-    pgns = {pgn_of(message.can_id) for message in placed if is_j1939(message)}
-    return {
-        "withheld_ids": tuple(sorted({m.can_id for m in placed if not is_j1939(m)})),
-        "withheld_pgns": tuple(sorted(pgns.union(POSITION_PGNS))),
-    }
+    listed = _listed(placed, None)
+    pgns = tuple(sorted({*listed.pgns, *POSITION_PGNS}))
+    return {"withheld_ids": listed.ids, "withheld_pgns": pgns}
+
+
+def _listed(messages: Sequence[Message], bus: str | None) -> Messages:
+    ids = {message.can_id for message in messages if not is_j1939(message)}
+    pgns = {pgn_of(message.can_id) for message in messages if is_j1939(message)}
+    return Messages(ids=tuple(sorted(ids)), pgns=tuple(sorted(pgns)), bus=bus)

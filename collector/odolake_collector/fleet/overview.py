@@ -10,7 +10,7 @@ from odolake_collector.vault import Device, Tenant
 from odolake_wire import names
 
 # The agent's counters of what it saw and could not keep, and of what it was told not to.
-LOST = ("frames_dropped", "frames_evicted", "frames_overflowed", "frames_damaged")
+LOST = ("frames_dropped", "frames_evicted", "frames_overflowed", "frames_damaged", "frames_unsaved")
 _UNWANTED = ("frames_filtered", "frames_withheld")
 
 

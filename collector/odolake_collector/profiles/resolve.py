@@ -38,10 +38,9 @@ def resolve(vault: Vault, tenant: Tenant, device: Device, profile: Profile) -> b
         roles = [r for r in guard.speeds if not r.valid and f"{r.message}.{r.signal}" in known]
         speeds = [Speed(role.message, role.signal, role.factor) for role in roles]
         watched |= {(speed.message, speed.signal) for speed in speeds}
-    placed = {role.message for pair in guard.pairs for role in pair}
     resolved = Resolved(
         profile,
-        tuple(trait for each in own for trait in _traits(each, placed)),
+        tuple(trait for each in own for trait in _traits(each, position_messages(guard))),
         tuple(speeds),
         msgspec.msgpack.encode(_layouts(databases, watched)),
     )
@@ -52,6 +51,10 @@ def resolve(vault: Vault, tenant: Tenant, device: Device, profile: Profile) -> b
             f" {MAX_PROFILE_BYTES:,}; use fewer ids or triggers"
         )
     return content
+
+
+def position_messages(guard: Guard) -> set[str]:
+    return {role.message for pair in guard.pairs for role in pair}
 
 
 def _watched(trigger: Trigger, known: dict[str, _Name], guard: Guard, profile: Profile) -> _Name:

@@ -58,6 +58,7 @@ class Recording:
 
     now_us: Callable[[], int]
     last_activity_us: Callable[[], int | None] = lambda: None
+    last_motion_us: Callable[[], int | None] = lambda: None
     parts: list[Frames] = field(default_factory=list)
     samples: list[Samples] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
@@ -88,6 +89,9 @@ class Recording:
 
     def note_activity(self) -> None:
         """Only `last_activity_us` says what other sources have seen."""
+
+    def note_motion(self) -> None:
+        """Only `last_motion_us` says what other sources have seen."""
 
 
 def simulated_link(elm: Elm327, clock: SimulatedClock, protocol: int | None = None) -> ElmLink:

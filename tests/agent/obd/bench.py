@@ -75,15 +75,15 @@ class Bench:
         payload = bytes.fromhex(digits)
         return values(frames_of(self.client.ask(Request(payload[0], payload[1:])).replies, "obd"))
 
-    def record(self, duration_s, settings=None, activity=lambda time_s: None, captured=()):
-        """`activity` gives the time at which other sources last saw any."""
+    def record(self, duration_s, settings=None, activity=None, motion=None, captured=()):
+        """`activity` and `motion` give the time at which other sources last saw any."""
 
-        def last_activity_us():
-            last_s = activity(self.clock.time_s)
+        def last_us(seen):
+            last_s = seen and seen(self.clock.time_s)
             return None if last_s is None else round(last_s * 1e6)
 
         self.clock.end_s = duration_s
-        recording = Recording(self.clock.now_us, last_activity_us)
+        recording = Recording(self.clock.now_us, lambda: last_us(activity), lambda: last_us(motion))
         ObdSource(settings or Obd(), captured).read(self.link, recording, self.clock)
         return recording
 

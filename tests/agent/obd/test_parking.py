@@ -70,9 +70,11 @@ def test_a_night_charging():
     assert wakes_within_10_s(recording, NIGHT_S)
 
 
-def test_gnss_motion_alone_wakes_it():
+@pytest.mark.parametrize("captured", [[], [CanBus(channel="can0")]])
+def test_gnss_motion_alone_wakes_it_even_beside_a_bus_that_never_sleeps(captured):
     elm = car(day(CHARGING, 600, on=ELECTRIC), faults=[Fault.NO_VOLTAGE, Fault.NO_MONITOR])
-    recording = Bench(elm=elm).record(612, FEW, lambda t: int(t) if t > 602 else None)
+    activity, motion = (lambda t: t if captured else None), (lambda t: int(t) if t > 602 else None)
+    recording = Bench(elm=elm).record(612, FEW, activity, motion, captured)
     assert sent_s(elm, OFF_S + 60, 600) == []
     assert wakes_within_10_s(recording, 600)
 
@@ -162,6 +164,6 @@ def test_an_ev_that_only_answers_its_makers_requests():
     battery = Ecu(day(CHARGING, 9999), 0x7E4, 0x7EC, pids=frozenset(), dids={0x101: lambda _: b"d"})
     elm = car(ecus=[battery])
     settings = Obd(requests=(MakerRequest(ecu=0x7E4, did=0x101),))
-    recording = Bench(elm=elm).record(900, settings, lambda t: min(t, 200))
+    recording = Bench(elm=elm).record(900, settings, motion=lambda t: min(t, 200))
     assert 195 < recording.frames.time_us[-1] / 1e6 < 260  # polled for as long as it moved
     assert sent_s(elm, 260) == []
