@@ -39,10 +39,14 @@ def run() -> None:
     print("; ".join(f"{fault}: {count}" for fault, count in sorted(account.faults.items())))
     print(
         f"{account.faults.total():,} faults, {account.made:,} values: {account.stored:,} stored"
-        f" ({account.estimated:,} marked as of estimated time), {account.lost_from_memory:,} only"
-        f" in a gateway's memory when it was killed, {account.lost} otherwise lost,"
-        f" {account.counted} counted as lost, {account.doubled} doubled, {account.invented}"
-        f" invented, {account.misdated} misdated; {'met' if account.sound else 'MISSED'}"
+        f" ({account.estimated:,} marked as of estimated time).\n"
+        f"Counted as lost: {account.evicted:,} evicted and {account.unsaved:,} unsaved at a kill,"
+        f" of which {account.counted_twice:,} are of batches that the lake had taken unheard;"
+        f" {account.in_doubt} in doubt, as a kill fell before the gateway could tell of them.\n"
+        f"{account.uncounted} lost and not counted, {account.overcounted} counted and not lost,"
+        f" {account.kills_uncounted} kills not counted, {account.doubled} doubled,"
+        f" {account.invented} invented, {account.misdated} misdated;"
+        f" {'met' if account.sound else 'MISSED'}"
     )
     sys.exit(not account.sound)
 

@@ -14,4 +14,5 @@ def test_every_value_is_stored_once_or_counted(tmp_path, bucket, s3_server):
     account = run_faults(tmp_path, bucket, s3_server.port, 2 * len(FAULTS), seed=1)
     assert account.faults == dict.fromkeys(FAULTS, 2)
     assert account.sound, account
-    assert account.stored - account.estimated > account.made / 2, account
+    assert account.evicted and account.unsaved and account.estimated, account
+    assert account.stored > account.estimated, account

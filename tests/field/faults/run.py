@@ -1,9 +1,11 @@
 """A seeded run of faults against real processes: gateways, Mosquitto, a collector and S3.
 
 The seed fixes the faults, their order and the pauses; the machine decides where each one lands.
+A reboot is a kill and a new boot clock. It is no power cut: what the kernel had is kept.
 """
 
 import contextlib
+import json
 import random
 import resource
 import signal
@@ -12,32 +14,29 @@ import sys
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass
 
 from odolake_agent.clock import SystemTime
+from odolake_agent.spool.page import PAGE_BYTES
 from odolake_sim.link import BadLink
-from odolake_wire import names
 from odolake_wire.broker import Broker
-from tests.collector.harness import SECOND, Fleet
+from tests.collector.harness import Fleet
 from tests.field.faults import s3
+from tests.field.faults.account import Account, Truth
 from tests.parts import BIN, ROOT, Process, free_port, mosquitto_process, wait_until
 
 DEVICES = ("van-one", "van-two")
 OTHER_FAULTS = (
     *("gateway killed", "gateway rebooted", "collector killed", "broker killed"),
-    *("link cut", "disk full", "clock jump"),
+    *("link cut", "disk full", "clock jump", "spool at its cap", "boot with no time"),
 )
 FAULTS = (*OTHER_FAULTS, *s3.FAULTS)
 _PATIENCE_S = 300
-# Half of the longest round trip that the agent takes a time from.
-_TIME_WITHIN_US = 10 * SECOND
 
 
 class Gateway:
     def __init__(self, folder):
-        self.folder, self.made = folder, {}  # the true time of each number
-        self.in_memory_at_a_kill = set()
-        self._safe = 0
+        self.folder, self.truth = folder, Truth()
+        self._spare = _waiting_gateway()
         self.boot()
 
     def boot(self):
@@ -45,61 +44,55 @@ class Gateway:
         self.start()
 
     def start(self):
-        arguments = map(str, (self.folder, len(self.made), self._booted_us))
-        command = [sys.executable, "-m", "tests.field.faults.gateway", *arguments]
-        # Pipes, since a full disk would stop a file.
-        self.popen = subprocess.Popen(
-            command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        self._first, self.log = len(self.made), []
+        self.popen, self._spare, self.log = self._spare, _waiting_gateway(), []
+        step = len(self.truth.times_us)
+        with self.popen.stdin as arguments:
+            print(json.dumps([str(self.folder), step, self._booted_us]), file=arguments)
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
+        self._await_step(step)
 
-    def await_frames(self):
-        count = len(self.made)
-        wait_until(lambda: len(self.made) > count or self.popen.poll() is not None, "frames")
-        assert self.popen.poll() is None, "".join(self.log)
+    def await_spooling(self):
+        self._await_step(len(self.truth.times_us))
 
     def fill_disk(self, full):
-        """The kernel refuses every write to a file, as it does when the card is full."""
-        limit = 0 if full else resource.RLIM_INFINITY
+        """As on a full card, the kernel refuses writes but for the tally's one page."""
+        limit = PAGE_BYTES if full else resource.RLIM_INFINITY
         resource.prlimit(self.popen.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
+    def kill(self):
+        self.truth.kills += 1
+        self.end(signal.SIGKILL)
 
     def end(self, how):
         self.popen.send_signal(how)
         status = self.popen.wait(_PATIENCE_S)
         self._reader.join()
-        self.in_memory_at_a_kill.update(range(max(self._safe, self._first), len(self.made)))
         return status
+
+    def close(self):
+        self.end(signal.SIGKILL)
+        with self._spare:
+            self._spare.kill()
+
+    def _await_step(self, step):
+        wait_until(lambda: step in self.truth.times_us or self.popen.poll() is not None, "a step")
+        assert self.popen.poll() is None, "".join(self.log)
 
     def _read(self):
         with self.popen.stdout as lines:
             for line in lines:
-                match line.split():
-                    case ["made", first, end, time_us]:
-                        self.made |= dict.fromkeys(range(int(first), int(end)), int(time_us))
-                    case ["safe", end]:
-                        self._safe = int(end)
-                    case _:
-                        self.log.append(line)
+                if line.startswith('["'):
+                    self.truth.hear(json.loads(line))
+                else:
+                    self.log.append(line)
 
 
-@dataclass
-class Account:
-    faults: Counter
-    made: int = 0
-    stored: int = 0
-    lost_from_memory: int = 0  # not yet on the card when the gateway was killed
-    counted: int = 0  # as evicted, overflowed or damaged
-    lost: int = 0  # any other
-    doubled: int = 0
-    invented: int = 0
-    misdated: int = 0
-    estimated: int = 0  # of boots that never learnt the time, and marked so
-
-    @property
-    def sound(self):
-        return self.lost <= self.counted and not (self.doubled or self.invented or self.misdated)
+def _waiting_gateway():
+    # Pipes, since a full disk would stop a file.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command = [sys.executable, "-m", "tests.field.faults.gateway"]
+    return subprocess.Popen(command, cwd=ROOT, text=True, **pipes)
 
 
 class Field:
@@ -126,17 +119,26 @@ class Field:
         for name in DEVICES:
             fleet.run("device", "add", fleet.name, name, "--out", folder / name)
             self.gateways.append(gateway := Gateway(folder / name))
-            stack.callback(gateway.end, signal.SIGKILL)
-            gateway.await_frames()
+            stack.callback(gateway.close)
 
     def strike(self, fault, chance):
         gateway = chance.choice(self.gateways)
         if fault in s3.FAULTS:
             self.s3.coming.append((fault, chance.random() < 0.5))
         elif fault in ("gateway killed", "gateway rebooted"):
-            gateway.end(signal.SIGKILL)
+            gateway.kill()
             (gateway.start if fault == "gateway killed" else gateway.boot)()
-            gateway.await_frames()
+        elif fault == "boot with no time":
+            self._link.cut()
+            gateway.kill()
+            gateway.boot()
+            gateway.await_spooling()
+            gateway.kill()
+            self._link.restore()
+            gateway.boot()
+        elif fault == "spool at its cap":
+            gateway.popen.send_signal(signal.SIGUSR2)
+            gateway.await_spooling()
         elif fault in ("collector killed", "broker killed"):
             victim = self._collector if fault == "collector killed" else self._broker
             victim.kill()
@@ -147,7 +149,7 @@ class Field:
             self._link.restore()
         elif fault == "disk full":
             gateway.fill_disk(True)
-            gateway.await_frames()
+            gateway.await_spooling()
         else:
             gateway.popen.send_signal(signal.SIGUSR1)
 
@@ -174,7 +176,7 @@ def run_faults(folder, bucket, s3_port, count, seed, say=lambda news: None):
         field = Field(folder, bucket, s3_port, stack)
         field.recover()
         for number, fault in enumerate(faults[:count], 1):
-            time.sleep(chance.uniform(0, 0.4))
+            time.sleep(chance.uniform(0, 0.2))
             field.strike(fault, chance)
             if chance.random() < 0.2 or number == count:
                 field.recover()
@@ -182,31 +184,8 @@ def run_faults(folder, bucket, s3_port, count, seed, say=lambda news: None):
         for gateway in field.gateways:
             assert gateway.end(signal.SIGTERM) == 0, "".join(gateway.log)
     struck = Counter(fault for fault in faults[:count] if fault in OTHER_FAULTS) + field.s3.struck
-    return _account(field, Account(struck))
-
-
-def _account(field, account):
-    rows = field.fleet.rows()
-    estimated = {row["stream"] for row in rows if row["message"] == names.CLOCK}
-    account.counted = sum(
-        int(row["value"])
-        for row in rows
-        if row["message"] == names.HEALTH
-        and row["signal"] in ("frames_evicted", "frames_overflowed", "frames_damaged")
-    )
+    account, rows = Account(struck), field.fleet.rows()
     for name, gateway in zip(DEVICES, field.gateways, strict=True):
-        vehicle, made = field.fleet.pseudonym(name), gateway.made
-        own = [row for row in rows if (row["vehicle"], row["signal"]) == (vehicle, "Number")]
-        stored = {int(row["value"]) for row in own}
-        missing = made.keys() - stored
-        account.made += len(made)
-        account.stored += len(stored)
-        account.doubled += len(own) - len(stored)
-        account.invented += len(stored - made.keys())
-        account.lost_from_memory += len(missing & gateway.in_memory_at_a_kill)
-        account.lost += len(missing - gateway.in_memory_at_a_kill)
-        for row in own:
-            error_us = abs(row["time"].timestamp() * SECOND - made.get(int(row["value"]), 0))
-            account.estimated += row["stream"] in estimated
-            account.misdated += row["stream"] not in estimated and error_us > _TIME_WITHIN_US
+        vehicle = field.fleet.pseudonym(name)
+        account.add(gateway.truth, [row for row in rows if row["vehicle"] == vehicle])
     return account
