@@ -17,7 +17,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.measure import report
+from benchmarks.measure import memory_mb, report
 
 CONFIG = """
 tenant = "acme"
@@ -81,11 +81,7 @@ def receive(who, folder, descriptors):
                 notifier = can.Notifier(bus, [can.SqliteWriter(folder / "peer.db")])
                 stop.wait()
                 notifier.stop()
-    print(json.dumps([time.process_time() - marks[0], memory_mb("VmHWM")]))
-
-
-def memory_mb(field):
-    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024e-6
+    print(json.dumps([time.process_time() - marks[0], memory_mb()]))
 
 
 def feed(who, folder, datagrams, rate, burst, buses=1):
@@ -247,7 +243,7 @@ def offline(folder, days):
             for _ in range(20 * 60):
                 system.now_us += 60_000_000
                 recorder.step()
-            daily_mb.append(memory_mb("VmRSS"))
+            daily_mb.append(memory_mb(kind="VmRSS"))
         print(json.dumps([daily_mb, counters.totals()]))
 
 

@@ -5,20 +5,16 @@ the one figure by which the two answers are compared.
 """
 
 import datetime as dt
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 import h3
 import httpx
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.fleet_load import cpu_s
-from benchmarks.measure import best_of, report
+from benchmarks.measure import best_of, cpu_s, report
+from benchmarks.programs import isolate, scratch, serving
 from odolake_collector.aggregate import tables
 from odolake_collector.aggregate.days import HOUR_US, SECOND_US, midnight_us
 from odolake_collector.aggregate.driving.cells import cell_rows
@@ -40,7 +36,7 @@ RANDOM = np.random.default_rng(0)
 
 def rows(spec, **columns):
     """Numbers that are not given are random, and other columns null."""
-    count, schema = len(columns["vehicle"]), tables.file_schema(spec)
+    count, schema = len(next(iter(columns.values()))), tables.file_schema(spec)
     fill = {
         pa.float64(): lambda: RANDOM.uniform(1, 90, count),
         pa.int64(): lambda: RANDOM.integers(0, 3, count),
@@ -103,7 +99,8 @@ def build(home, vehicle_count, days, samples):
             table = home.table(tenant, spec)
             files.setdefault(spec.name, (table, []))[1].append(table.upload(part, date))
     codes = [f"P{n % 40:04}" for n in range(5 * vehicle_count)]
-    faults = rows(tables.FAULTS, vehicle=vehicles * 5, code=codes, first_seen=np.arange(len(codes)))
+    seen_us = midnight_us(FIRST, "UTC") + np.arange(len(codes))
+    faults = rows(tables.FAULTS, vehicle=vehicles * 5, code=codes, first_seen=seen_us)
     table = home.table(tenant, tables.FAULTS)
     for each, added in [*files.values(), (table, [table.upload(faults)])]:
         each.snapshot().commit(added)
@@ -182,7 +179,7 @@ def pages(vehicles, last):
 
 def compare(home, client, name, path, figure, sql):
     def ask():
-        return client.get(path).raise_for_status()
+        return client.get(f"acme/pages/{path}").raise_for_status()
 
     def ask_peer():
         with query(home, "acme", sql) as reader:
@@ -197,35 +194,37 @@ def compare(home, client, name, path, figure, sql):
     report(work, again_s * 1e3, "DuckDB", peer_s * 1e3, "ms")
 
 
-def wait_until_idle(pid):
-    before = None
-    while before != (before := cpu_s(pid)):
-        time.sleep(0.5)
+@contextmanager
+def served(folder, tenant):
+    """`odolake serve` on `folder`/home, gone idle: its process id, and a client for each role."""
+    home = Home.open(folder / "home")
+    tokens = {role: add_token(home, tenant, role)[0] for role in ("admin", "partner")}
+    with (
+        serving("odolake", "serve", "--port", 0, ready="/api/", folder=folder) as (pid, started),
+        ExitStack() as stack,
+    ):
+        options = {"base_url": started.output.split()[-1], "trust_env": False, "timeout": 120}
+        clients = {
+            role: stack.enter_context(
+                httpx.Client(headers={"Authorization": f"Bearer {token}"}, **options)
+            )
+            for role, token in tokens.items()
+        }
+        clients["admin"].get("session").raise_for_status()
+        before = None
+        while before != (before := cpu_s(pid)):  # it prepares the partner's days as it starts
+            time.sleep(0.5)
+        yield pid, clients
 
 
 def main(vehicle_count: int = 1000, days: int = 90, samples: int = 10_000_000) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        home = Home.open(Path(folder))
+    isolate()
+    with scratch() as folder:
+        home = Home.open(folder / "home")
         tenant, vehicles, last = build(home, vehicle_count, days, samples)
-        tokens = {role: add_token(home, tenant, role)[0] for role in ("admin", "partner")}
-        headers = {"Authorization": f"Bearer {tokens['admin']}"}
-        command = [Path(sys.executable).with_name("odolake"), "serve", "--port", "0"]
-        environment = {**os.environ, "ODOLAKE_HOME": folder}
-        with subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                api = server.stdout.readline().split()[-1]
-                options = {"headers": headers, "trust_env": False, "timeout": 120}
-                with httpx.Client(base_url=f"{api}acme/pages/", **options) as client:
-                    client.get(f"{api}session").raise_for_status()
-                    wait_until_idle(server.pid)  # it prepares the partner's days as it starts
-                    for page in pages(vehicles, last):
-                        role = "partner" if "partner" in page[0] else "admin"
-                        client.headers["Authorization"] = f"Bearer {tokens[role]}"
-                        compare(home, client, *page)
-            finally:
-                server.terminate()
+        with served(folder, tenant) as (_, clients):
+            for page in pages(vehicles, last):
+                compare(home, clients["partner" if "partner" in page[0] else "admin"], *page)
 
 
 if __name__ == "__main__":

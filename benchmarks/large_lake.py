@@ -6,15 +6,14 @@ python -m benchmarks.large_lake [COMMITS [VALUES]]
 import json
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import best_of
+from benchmarks.measure import best_of, verdict
+from benchmarks.programs import isolate, run, scratch
 from odolake_collector.ingest import inbox
 from odolake_collector.lake.signals import SIGNALS, to_arrow
 from odolake_collector.lake.table import DAY_US, date_of
@@ -22,7 +21,6 @@ from odolake_collector.query import query
 from odolake_collector.upkeep.tidy import tidy
 from odolake_dbc.series import Series
 from tests.collector.harness import T0, Fleet, Running, counting
-from tests.parts import BIN
 
 COMMITS, VALUES = 10_000, 500_000_000
 VEHICLES, SIGNAL_COUNT, DAYS = 50, 50, 5
@@ -55,10 +53,10 @@ def commits(folder, count):
             times_s.append(time.perf_counter() - started)
     assert fleet.values() == list(range(5 * len(times_s)))
     first_ms, last_ms = (1000 * statistics.mean(s) for s in (times_s[1:_SAMPLE], times_s[count:]))
-    verdict = "met" if last_ms <= 2 * first_ms else "MISSED"
+    judged = verdict(last_ms <= 2 * first_ms)
     print(
         f"a commit, batch to acknowledgement: first {first_ms:.3g} ms; after {count:,} and upkeep"
-        f" {last_ms:.3g} ms; {last_ms / first_ms:.2f}x, target 2x at most {verdict}",
+        f" {last_ms:.3g} ms; {last_ms / first_ms:.2f}x, target 2x at most {judged}",
         flush=True,
     )
 
@@ -94,25 +92,26 @@ def small_query(folder, values):
         f"SELECT time, value FROM signals WHERE vehicle = 'v{17:016x}' AND signal = 'S23'"
         f" AND date = '{date_of(T0 + 2 * DAY_US)}'"
     )
-    command = [BIN / "odolake", "sql", fleet.name, sql, "--format", "json"]
-    environment = {**os.environ, "ODOLAKE_HOME": str(fleet.home.folder)}
-    command_s, printed = best_of(5, lambda: subprocess.check_output(command, env=environment))
+    command = "odolake", "sql", fleet.name, sql, "--format", "json"
+    costs = [run(*command, folder=folder) for _ in range(5)]
+    command_s, printed = min((cost.wall_s, cost.output) for cost in costs)
     call_s, rows = best_of(5, lambda: query(fleet.home, fleet.name, sql).read_all())
     assert len(json.loads(printed)) == rows.num_rows == expected
     print(
         f"{expected:,} values of one signal, vehicle and day among {values:,}: `odolake sql`"
-        f" {command_s:.3g} s, target 0.5 s {'met' if command_s < 0.5 else 'MISSED'};"
+        f" {command_s:.3g} s, target 0.5 s {verdict(command_s < 0.5)};"
         f" from Python {call_s:.3g} s; compacting them all took {upkeep_s:.0f} s",
         flush=True,
     )
 
 
 def main() -> None:
+    isolate()
     count, values = (*map(int, sys.argv[1:]), *(COMMITS, VALUES)[len(sys.argv) - 1 :])
     for work, size in ((commits, count), (small_query, values)):
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch() as folder:
             if size:
-                work(Path(folder), size)
+                work(folder, size)
 
 
 if __name__ == "__main__":

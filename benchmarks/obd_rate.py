@@ -5,35 +5,25 @@ ECU that takes 10 or 30 ms to answer. Ours is the agent's whole source. Both are
 have settled, so the agent's reading of trouble codes, once a minute, falls outside the measurement.
 """
 
-import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import obd
 
 from benchmarks.measure import report
+from benchmarks.programs import serving
 from odolake_agent.sources.obd import ObdSource
 from odolake_dbc.decoder import Decoder
 from odolake_sim.obd.serve import in_background
 from odolake_sim.obd.simulated_time import Recording
 from odolake_wire.obd_config import Obd
-from tests.parts import BIN, wait_until
+from tests.parts import wait_until
 
 PIDS = (0x04, 0x05, 0x0B, 0x0C, 0x0D, 0x0E, 0x0F, 0x10, 0x11, 0x1F, 0x2F, 0x42)
 STEADY = (0x05, 0x0F, 0x2F, 0x42)  # the simulated drive changes the others
 SECONDS = 5.0
-
-
-@contextmanager
-def adapter(*options):
-    command = [BIN / "odolake-sim", "elm327", "--baud", "38400", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as simulator:
-        try:
-            yield simulator.stdout.readline().strip()
-        finally:
-            simulator.terminate()
 
 
 def ours(port, seconds):
@@ -71,7 +61,9 @@ def main(seconds: float = SECONDS) -> None:
             ("ELM327", (), 3),
             ("clone that cannot batch", ("--fault", "first-pid-only"), 1),
         ):
-            with adapter("--ecu-delay", str(delay_ms), *options) as port:
+            adapter = "odolake-sim", "elm327", "--baud", 38_400, "--ecu-delay", delay_ms, *options
+            with serving(*adapter) as (_, started):
+                port = started.output
                 peer_rate, theirs = python_obd(port, seconds)
                 rate, values = ours(port, seconds)
             if not np.allclose([values[pid] for pid in STEADY], [theirs[pid] for pid in STEADY]):

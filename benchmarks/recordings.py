@@ -7,13 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from odolake_dbc.load import dbc_text
 from odolake_dbc.logs import open_log
 from odolake_dbc.logs.times import parse_time
+from odolake_dbc.repair import mend
 from odolake_wire.frames import EXTENDED, ID_MASK, Frames, format_id
 from tests.parts import RECORDINGS
 
 START_US = parse_time("2024-05-17T08:00:00Z")
 _PIECE_FRAMES = 1 << 20
+
+
+def mended(dbc: Path) -> str:
+    """Its text with our repairs, without which the peers refuse many a DBC."""
+    return mend(dbc_text(dbc.read_bytes()))
 
 
 @dataclass(frozen=True)

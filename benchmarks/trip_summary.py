@@ -4,16 +4,13 @@ and one late batch against a full run in a lake ten times the size. The data is 
 import datetime as dt
 import json
 import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from deltalake import DeltaTable
 
 from benchmarks.measure import best_of, report
+from benchmarks.programs import isolate, run, scratch
 from odolake_collector.aggregate.settings import stored
 from odolake_collector.home import Home
 from odolake_collector.lake.signals import COMPACT_PARQUET, SIGNALS, to_arrow
@@ -40,13 +37,6 @@ PANDAS = {
     "delta_sum_pos": lambda values: (steps := values.diff())[steps > 0].sum(),
     "delta_sum_neg": lambda values: (steps := values.diff())[steps < 0].sum(),
 }
-# Linux counts a parent's memory in a child's ru_maxrss, so the command reports its own peak.
-ODOLAKE = """
-import atexit
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
-from odolake_collector.cli import run
-run()
-"""
 
 
 def trip(random, date, hour, samples=SAMPLES):
@@ -108,9 +98,8 @@ class Fleet:
 
     def aggregate(self, *options):
         """Runs the whole command, and returns its peak memory in MB."""
-        command = [sys.executable, "-c", ODOLAKE, "aggregate", "fleet", *options]
-        environment = {**os.environ, "ODOLAKE_HOME": str(self.home.folder)}
-        return int(subprocess.check_output(command, env=environment).split()[-1]) / 1024
+        environment = {"ODOLAKE_HOME": str(self.home.folder)}
+        return run("odolake", "aggregate", "fleet", *options, env=environment).peak_mb
 
     def summary(self):
         rows = DeltaTable(self.home.folder / "lake/fleet/tripsummary").to_pandas(
@@ -172,9 +161,10 @@ def ordered(rows):
 
 
 def main(vehicles: int = 50, days: int = 7) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        canedge = Path(scratch, "canedge")
-        fleet = Fleet(Path(scratch, "small"), vehicles, days, canedge)
+    isolate()
+    with scratch() as folder:
+        canedge = folder / "canedge"
+        fleet = Fleet(folder / "small", vehicles, days, canedge)
         options = "--config", fleet.config
         ours_s, _ = best_of(3, lambda: fleet.aggregate(*options), fleet.forget_config)
         peer_s, expected = best_of(2, lambda: pandas_loop(canedge))
@@ -186,7 +176,7 @@ def main(vehicles: int = 50, days: int = 7) -> None:
         all_s, small_mb = best_of(2, lambda: fleet.aggregate("--rebuild"))
         report(f"{work}, making all other tables too", all_s, "pandas loop", peer_s, "s")
 
-        fleet = Fleet(Path(scratch, "large"), 10 * vehicles, days)
+        fleet = Fleet(folder / "large", 10 * vehicles, days)
         fleet.aggregate("--config", fleet.config)
         late_s, _ = best_of(3, fleet.aggregate, fleet.add_late_batch)
         incremental = fleet.summary()
