@@ -21,7 +21,8 @@ from odolake_collector.aggregate.work.stage import STAGES, Stage
 from odolake_collector.aggregate.work.task import DRIVING
 from odolake_collector.aggregate.work.workers import open_workers
 from odolake_collector.home import Home
-from odolake_collector.lake.retry import raced
+from odolake_collector.lake.retry import raced, retrying
+from odolake_collector.lake.table import ConflictError
 from odolake_collector.vault import Tenant
 from odolake_wire.errors import OdolakeError
 
@@ -46,9 +47,10 @@ def aggregate(
             # A file goes missing when a sweep follows a rewrite that our snapshot has not seen.
             if not raced(error) or attempt == _ATTEMPTS:
                 raise _recorded(home, owner, report, error) from error
-            time.sleep(random.uniform(0, 0.05 * attempt))
+            if isinstance(error, ConflictError):  # or two runs could refuse each other in turn
+                time.sleep(random.uniform(0, 0.05 * attempt**2))
     if url := inputs.stored.rules.webhook:
-        report.events_posted, problem = deliver(home, owner, url)
+        report.events_posted, problem = retrying(lambda: deliver(home, owner, url))
         report.warnings += filter(None, [problem])
     return report
 

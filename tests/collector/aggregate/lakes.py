@@ -20,6 +20,7 @@ from odolake_dbc.series import Series
 
 S = 1_000_000
 KM_PER_DEGREE = np.radians(geo.EARTH_RADIUS_KM)
+FAST = {"name": "fast", "signal": "speed", "above": 50, "clear": 20, "for_s": 10}
 ROLES = (
     Role("speed", "CAR", "Speed"),
     Role("speed", "GNSS", "Speed", factor=3.6, valid="Valid"),
@@ -112,8 +113,7 @@ def busy_days(random, midnight_us):
 
 
 def configure_all(lake):
-    rules = {"rule": [{"name": "fast", "signal": "speed", "above": 50, "clear": 20, "for_s": 10}]}
-    lake.configure(summary_config(), rules, [circle("depot", 48, 11, 1500)])
+    lake.configure(summary_config(), {"rule": [FAST]}, [circle("depot", 48, 11, 1500)])
 
 
 class Lake:

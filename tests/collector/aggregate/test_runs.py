@@ -9,13 +9,16 @@ import pytest
 
 from odolake_collector.aggregate import draft
 from odolake_collector.aggregate.draft import Draft
-from odolake_collector.aggregate.episodes import join
+from odolake_collector.aggregate.driving.geojson import cells_between
+from odolake_collector.aggregate.episodes import join, webhook
 from odolake_collector.aggregate.tables import DERIVED, TRIPS
 from odolake_collector.aggregate.work import stage
+from odolake_collector.lake.table import Table
 from odolake_collector.storage import StorageError
 from odolake_dbc.role import Role
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import (
+    FAST,
     Lake,
     S,
     at,
@@ -231,6 +234,27 @@ def test_a_run_fenced_off_by_the_sweep_starts_again(lake, monkeypatch):
 
     monkeypatch.setattr(Draft, "commit", after_a_sweep)
     assert len(lake.fresh("trips")) == len(swept) == 1
+
+
+@pytest.mark.parametrize("table", ["signals", "passages", "events"])
+def test_what_reads_beside_a_run_starts_again_after_a_sweep(lake, monkeypatch, table):
+    configure_all(lake)
+    lake.add(drive(at("05 08:00"), 2))
+    lake.run()
+    open_file, swept = Table.open, []
+
+    def swept_once(self, file, **options):
+        if self.spec.name == table and not swept:
+            swept.append(file)
+            raise FileNotFoundError(file.path)
+        return open_file(self, file, **options)
+
+    monkeypatch.setattr(Table, "open", swept_once)
+    monkeypatch.setattr(webhook, "_post", lambda url, event: (True, None))
+    rules = {"rule": [FAST], "webhook": "http://127.0.0.1"}
+    assert lake.configure(summary_config(), rules) == []
+    assert cells_between(lake.home, lake.tenant, 8, dt.date.min, dt.date.max)
+    assert lake.run().events_posted == len(swept) == 1
 
 
 def test_racing_runs_double_nothing(lake):

@@ -11,6 +11,7 @@ from odolake_collector.aggregate.draft import Draft
 from odolake_collector.aggregate.driving.cells import cell_rows
 from odolake_collector.aggregate.tables import PASSAGES
 from odolake_collector.home import Home
+from odolake_collector.lake.retry import retrying
 from odolake_collector.vault import Tenant
 from odolake_collector.vault.records import COARSE_RESOLUTION
 from odolake_wire.errors import OdolakeError
@@ -28,12 +29,16 @@ def cells_between(
             f"resolution {resolution} is finer than tenant {tenant.name}'s location policy"
             f" `{tenant.location}` allows; `coarse` has up to {COARSE_RESOLUTION}, `none` has none"
         )
-    passages = Draft(home.table(tenant, PASSAGES).snapshot())
-    parts = passages.read_each(
-        (date for date in passages.dates if first <= date <= last),
-        lambda rows: _at(rows, max(resolution, COARSE_RESOLUTION)),
-    )
-    rows = cell_rows(pa.concat_tables([passages.schema.empty_table(), *parts]))
+
+    def read_passages() -> Any:
+        passages = Draft(home.table(tenant, PASSAGES).snapshot())
+        parts = passages.read_each(
+            (date for date in passages.dates if first <= date <= last),
+            lambda rows: _at(rows, max(resolution, COARSE_RESOLUTION)),
+        )
+        return pa.concat_tables([passages.schema.empty_table(), *parts])
+
+    rows = cell_rows(retrying(read_passages))
     return list(_at(rows, resolution).to_pylist())
 
 

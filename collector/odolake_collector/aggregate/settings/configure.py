@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from odolake_collector.aggregate.reading.reader import Reader
 from odolake_collector.aggregate.settings import stored
 from odolake_collector.aggregate.summary.config import SummaryConfig, matches, spellings
 from odolake_collector.home import Home
+from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.table import Table
 from odolake_collector.vault import Tenant
 from odolake_wire.errors import OdolakeError
 from odolake_wire.settings import convert_settings, load_settings
@@ -109,12 +112,7 @@ def _unknown_devices(
 
 def _absent(home: Home, tenant: Tenant, names: list[_Name]) -> Iterator[tuple[str, bool]]:
     """What is wrong with each name that the lake does not hold, and whether that is fatal."""
-    table, seen = home.table(tenant, SIGNALS), set[tuple[str, ...]]()
-    keys = Reader.of(table.store, table.snapshot().files()).distinct("source", "message", "signal")
-    while names and (key := next(keys, None)):
-        if key not in seen:
-            seen.add(key)
-            names = [name for name in names if not name.fits(*key)]
+    names, seen = retrying(partial(_not_in_lake, home.table(tenant, SIGNALS), names))
     if not names:
         return
     from odolake_collector.protect import withheld
@@ -139,6 +137,19 @@ def _absent(home: Home, tenant: Tenant, names: list[_Name]) -> Iterator[tuple[st
             messages |= {f"CAN{key[0]}_{key[1]}" for key in seen if key[0].isdigit()}
             near = _nearest(name.message, sorted(messages))
             yield f"`{name.path}`: no message {name.message} in the lake{near}", bool(seen)
+
+
+def _not_in_lake(signals: Table, names: list[_Name]) -> tuple[list[_Name], set[tuple[str, ...]]]:
+    """With the sources, messages and signals seen. It reads only until all names are found."""
+    keys = Reader.of(signals.store, signals.snapshot().files()).distinct(
+        "source", "message", "signal"
+    )
+    seen = set()
+    while names and (key := next(keys, None)):
+        if key not in seen:
+            seen.add(key)
+            names = [name for name in names if not name.fits(*key)]
+    return names, seen
 
 
 def _nearest(name: str | None, known: Sequence[str]) -> str:
