@@ -1,6 +1,8 @@
+from itertools import chain
+
 import numpy as np
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from odolake_collector.aggregate.work import workers
 from odolake_wire.errors import OdolakeError
@@ -8,20 +10,32 @@ from tests import parts
 from tests.collector.aggregate.lakes import Lake, at, busy_days, configure_all
 
 
+@pytest.fixture
+def scheduler():
+    with LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        protocol="tcp",
+        scheduler_port=0,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster
+
+
 def test_two_workers_on_s3_give_the_same_tables_though_one_is_killed(
-    tmp_path, bucket, spawn, monkeypatch
+    tmp_path, bucket, scheduler, spawn, monkeypatch
 ):
-    port = parts.free_port()
-    address = f"tcp://127.0.0.1:{port}"
+    address = scheduler.scheduler_address
     loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    spawn("dask", "scheduler", "--port", port, *loopback, port=port)
     options = "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path, *loopback
     processes = {name: spawn("dask", "worker", address, "--name", name, *options) for name in "ab"}
     alone, spread = Lake(tmp_path / "alone"), Lake(tmp_path / "spread", url=bucket)
     for lake in (alone, spread):
         configure_all(lake)
-        for seed, device in enumerate(("car", "van")):
-            lake.add(busy_days(np.random.default_rng(seed), at("06 00:00")), device)
+        days = (busy_days(np.random.default_rng(seed), at("06 00:00")) for seed in range(2))
+        files = chain(*map(lake.upload, days, ("car", "van")))
+        lake.signals.snapshot().commit(list(files))
     alone.run()
     submit, lost = Client.submit, []
 
@@ -38,8 +52,7 @@ def test_two_workers_on_s3_give_the_same_tables_though_one_is_killed(
             lost[0].kill()
         return future
 
-    with Client(address, set_as_default=False) as client:
-        client.wait_for_workers(2, timeout=120)
+    scheduler.wait_for_workers(2, timeout=120)
     monkeypatch.setattr(Client, "submit", submit_then_kill_the_worker_that_has_it)
     spread.run(scheduler=address)
     assert [process.running for process in lost] == [False]

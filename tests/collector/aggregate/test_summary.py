@@ -6,9 +6,11 @@ import time
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from odolake_collector.aggregate.settings.configure import configure
 from odolake_collector.aggregate.tables import DERIVED
+from odolake_collector.cli import main
 from odolake_collector.lake.signals import SIGNALS
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import S, at, cut, drive, seconds, series, summary_config, us
@@ -87,21 +89,22 @@ def test_a_wrong_file_gets_its_path_and_remedy_and_changes_nothing(lake, old, ne
 
 
 def test_the_commands(lake, tmp_path):
+    environment = {"ODOLAKE_HOME": str(lake.home.folder)}
+    code = (
+        "import atexit, sys; from odolake_collector.cli import run\n"
+        "slow = {'pandas', 'duckdb', 'cantools', 'boto3'}\n"
+        "atexit.register(lambda: print(*slow & set(sys.modules), end=''))\n"
+        "run()"
+    )
+
     def odolake(*arguments):
-        code = (
-            "import atexit, sys; from odolake_collector.cli import run\n"
-            "slow = {'pandas', 'duckdb', 'cantools'}\n"
-            "atexit.register(lambda: print(*slow & set(sys.modules), end=''))\n"
-            "run()"
-        )
-        environment = {"ODOLAKE_HOME": str(lake.home.folder)}
-        command = [sys.executable, "-c", code, *map(str, arguments)]
-        return subprocess.run(command, env=environment, capture_output=True, text=True)
+        return CliRunner().invoke(main, list(map(str, arguments)), env=environment)
 
     lake.add(drive(at("05 08:00")) + drive(at("06 08:00")))
     config = tmp_path / "aggregations.json"
     config.write_text(json.dumps(summary_config()), "utf-16")  # as PowerShell saves it
-    done = odolake("aggregate", "acme", "--config", config)
+    command = [sys.executable, "-c", code, "aggregate", "acme", "--config", config]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout.split()[:3] == ["tripsummary", "4", "rows"], done.stderr
     assert done.stdout.endswith("rows\n"), "the command imported a slow library"
     odolake("cells", "acme", "--resolution", 5, "-o", tmp_path / "cells.geojson")
@@ -109,7 +112,7 @@ def test_the_commands(lake, tmp_path):
     assert {(f["properties"]["vehicles"], f["properties"]["trips"]) for f in features} == {(1, 2)}
     (ring,) = features[0]["geometry"]["coordinates"]
     assert (ring[0], round(ring[0][0]), round(ring[0][1])) == (ring[-1], 11, 48)
-    assert odolake("aggregate", "acme", "--forget", "config").returncode == 0
+    assert odolake("aggregate", "acme", "--forget", "config").exit_code == 0
     assert lake.rows("tripsummary") == []
 
 

@@ -40,6 +40,11 @@ def run(home, *arguments, **options):
     return subprocess.run(arguments, env=environment, capture_output=True, text=True, **options)
 
 
+def invoke(home, *arguments, **options):
+    environment = {"ODOLAKE_HOME": str(home.folder)}
+    return CliRunner().invoke(main, ["sql", "acme", *arguments], env=environment, **options)
+
+
 def test_each_tenant_sees_its_own_rows(home):
     sql = "SELECT count(*), min(signal) FROM signals;"
     assert rows_of(home, sql) == [(80, "Rpm")]
@@ -128,12 +133,21 @@ def test_a_sweep_after_the_snapshot_is_retried(tmp_path, storage_url, monkeypatc
         rows_of(home, "SELECT count(value) FROM signals")
 
 
-def test_the_command_prints_utc_in_any_zone_without_loading_pandas(home):
+def test_the_command_prints_utc_in_any_zone_and_loads_no_slow_library(home):
     sql = "SELECT min(time) t, min(date) d, min(signal) s FROM signals WHERE time >= '2024-03-02'"
     command = sys.executable, "-X", "importtime", BIN / "odolake", "sql", "acme", sql, "--format"
-    runs = [run(home, *command, name) for name in ("json", "csv", "table")]
-    assert all("pyarrow.lib" in done.stderr and "pandas.core" not in done.stderr for done in runs)
-    as_json, *rest = "".join(done.stdout for done in runs).splitlines()
+    done = run(home, *command, "json")
+    loaded = set(re.findall(r"\| +(\S+)", done.stderr))
+    assert "pyarrow.lib" in loaded
+    assert not loaded & {
+        "pandas.core",
+        "boto3",
+        "h3",
+        "cantools",
+        "odolake_collector.aggregate.run",
+    }
+    others = (invoke(home, sql, "--format", name).stdout for name in ("csv", "table"))
+    as_json, *rest = "".join([done.stdout, *others]).splitlines()
     assert json.loads(as_json) == [
         {"t": "2024-03-02T00:00:00.000000Z", "d": "2024-03-02", "s": "Rpm"}
     ]
@@ -148,20 +162,16 @@ def test_the_command_prints_utc_in_any_zone_without_loading_pandas(home):
 
 
 def test_the_command_fails_with_one_message(home):
-    done = run(home, BIN / "odolake", "sql", "acme", "-", input="\ufeffFROM tripz")
-    assert (done.returncode, done.stdout) == (1, "")
+    done = invoke(home, "FROM tripz")
+    assert (done.exit_code, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: there is no table tripz")
     assert done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_saved_query_keeps_its_letters_or_is_refused(home, encoding):
-    done = CliRunner().invoke(
-        main,
-        ["sql", "acme", "-", "--format", "csv"],
-        input="SELECT 'München' AS place\r\n".encode(encoding),
-        env={"ODOLAKE_HOME": str(home.folder)},
-    )
+    saved = "SELECT 'München' AS place\r\n".encode(encoding)
+    done = invoke(home, "-", "--format", "csv", input=saved)
     assert ("save it as UTF-8" if encoding == "cp1252" else '"München"') in done.output
 
 

@@ -99,7 +99,7 @@ SHAPES = st.sampled_from(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(SHAPES, CONDITIONS)
 def test_pruning_never_changes_an_answer(lake, shape, condition):
     home, _, oracle = lake

@@ -1,20 +1,26 @@
-"""`odolake serve` and real Chromium."""
+"""The dashboard in real Chromium, and `odolake serve`."""
 
 import base64
+import contextlib
 import re
 import shutil
+import socket
+import threading
 from urllib.parse import quote, urlsplit
 
 import httpx
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from odolake_collector.web.app import create_app
 from tests import parts
 from tests.collector.harness import Fleet
 from tests.collector.web.site import MARKUP, busy_site
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
+TILES = "http://127.0.0.1:9/{z}/{x}/{y}.png"  # the browser's requests are answered by a test
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -32,23 +38,39 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 
-def start(spawn, home, *options):
-    server = spawn(
-        "odolake", "serve", "--port", 0, *options, env={"ODOLAKE_HOME": str(home.folder)}
-    )
+def start(spawn, home):
+    server = spawn("odolake", "serve", "--port", 0, env={"ODOLAKE_HOME": str(home.folder)})
     parts.wait_until(lambda: server.output.count("\n") > 1 or not server.running)
     return server, re.search(r"http://127\.0\.0\.1:\d+/", server.output)[0]
 
 
-@pytest.fixture
-def visit(browser, spawn):
-    """Opens a home's dashboard. Afterwards: no error, and no request to anything but our server."""
-    problems, contexts = [], []
+@contextlib.contextmanager
+def serving(home):
+    server = uvicorn.Server(uvicorn.Config(create_app(home, TILES), log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            thread.join()
 
-    def open_page(home, token, *options, **context):
-        _, url = start(spawn, home, *options)
-        contexts.append(browser.new_context(locale="en-GB", timezone_id="Asia/Tokyo", **context))
-        page = contexts[-1].new_page()
+
+@pytest.fixture
+def visit(browser):
+    """Opens a home's dashboard. Afterwards: no error, and no request to anything but our server."""
+    problems, opened = [], contextlib.ExitStack()
+
+    def open_page(home, token, width, scheme="light"):
+        url = opened.enter_context(serving(home))
+        context = browser.new_context(
+            locale="en-GB",
+            timezone_id="Asia/Tokyo",
+            viewport={"width": width, "height": 700},
+            color_scheme=scheme,
+        )
+        page = opened.enter_context(context).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("pageerror", problems.append)
@@ -60,9 +82,8 @@ def visit(browser, spawn):
         if urlsplit(url).hostname != "127.0.0.1":
             problems.append(url)
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    with opened:
+        yield open_page
     assert problems == []
 
 
@@ -89,15 +110,27 @@ def drag(page, selector, from_share, to_share):
     page.mouse.up()
 
 
-@pytest.mark.parametrize(
-    ("location", "width", "scheme"), [("exact", 1280, "light"), ("coarse", 390, "dark")]
-)
-def test_every_page(visit, tmp_path, location, width, scheme):
-    site, viewport = busy_site(tmp_path / "home", location), {"width": width, "height": 800}
-    page = visit(site.home, site.token(), viewport=viewport, color_scheme=scheme)
+def test_every_page_fits_a_phone_under_the_coarse_policy(visit, tmp_path):
+    site = busy_site(tmp_path / "home", "coarse")
+    page = visit(site.home, site.token(), width=390, scheme="dark")
+    shows(page, "Fleet", "van-l", "98%")
+    assert page.locator("html").get_attribute("data-theme") == "dark"
+    follow(page, "van-a")
+    shows(page, "van-a", "P0171", "1.7 km")
+    follow(page, "21:00")
+    shows(page, "Trip", "Cells on the route", "P0171")
+    page.evaluate("location.hash = '#/map?lat=48.01&lon=11&zoom=12'")
+    shows(page, "Map", "resolution 8")
+    for name, text in {"Signals": "302 samples", "Faults": "van-b", "Pipeline": "commit"}.items():
+        follow(page, name)
+        shows(page, name, text)
+
+
+def test_every_page_and_control(visit, site, admin):
+    page = visit(site.home, admin, width=1100)
     shows(page, "Fleet", "van-l", "98%")
     assert "odl_" not in page.url
-    assert page.locator("html").get_attribute("data-theme") == scheme
+    assert page.locator("html").get_attribute("data-theme") == "light"
     follow(page, "van-a")
     shows(page, "van-a", "P0171", "1.7 km")
     page.get_by_label("Switch to miles").click()
@@ -107,7 +140,7 @@ def test_every_page(visit, tmp_path, location, width, scheme):
     assert len(download.value.path().read_text().splitlines()) == 3
 
     follow(page, "21:00")  # in the tenant's zone: neither UTC nor the browser's
-    shows(page, "Trip", "Cells on the route" if location == "coarse" else "Route", "P0171")
+    shows(page, "Trip", "Route", "P0171")
     expect(page.locator(".chart")).to_contain_text("21:01")
     dot = "document.querySelector('.map .canvas').data.at(-1).lat[0]"
     at_start = page.evaluate(dot)
@@ -117,7 +150,7 @@ def test_every_page(visit, tmp_path, location, width, scheme):
     follow(page, "Map")
     shows(page, "Map", "cells at H3 resolution")
     page.evaluate("location.hash = '#/map?lat=48.01&lon=11&zoom=12&from=2024-03-01'")
-    shows(page, "Map", "resolution 9" if location == "exact" else "resolution 8")
+    shows(page, "Map", "resolution 9")
     page.get_by_label("Zoom out").click()
     page.get_by_label("Zoom out").click()
     shows(page, "Map", "resolution 7")
@@ -149,7 +182,7 @@ def test_every_page(visit, tmp_path, location, width, scheme):
 
 
 def test_signing_in_empty_states_and_a_partners_streets(visit, site):
-    page = visit(site.home, None, "--tiles", "http://127.0.0.1:9/{z}/{x}/{y}.png")
+    page = visit(site.home, None, width=600)
     tiles = []
 
     def serve_tile(route):

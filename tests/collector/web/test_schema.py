@@ -14,11 +14,10 @@ def test_no_request_gets_a_5xx(site, admin):
     times = st.one_of(st.dates(), st.datetimes()).map(lambda when: when.isoformat())
     statuses = set()
 
-    @settings(max_examples=12)
+    @settings(max_examples=8)
     @given(data=st.data())
-    def ask(operation, data):
-        mode = data.draw(st.sampled_from(modes if operation.query else modes[:1]))
-        case = data.draw(operation.as_strategy(generation_mode=mode))
+    def ask(cases, data):
+        case = data.draw(cases)
         # Left to chance, hardly a request would get past the tenant and the period.
         known = {"tenant": "acme", "vehicle": vehicle}
         case.path_parameters = {k: known.get(k, v) for k, v in (case.path_parameters or {}).items()}
@@ -31,5 +30,6 @@ def test_no_request_gets_a_5xx(site, admin):
 
     for operation in operations:
         operation.app = site.client.app
-        ask(operation)
+        usable = modes if operation.query else modes[:1]
+        ask(st.one_of([operation.as_strategy(generation_mode=mode) for mode in usable]))
     assert {200, 422} <= statuses

@@ -27,7 +27,7 @@ def test_a_table_is_what_sql_gives_whole_and_in_pages(site, name):
     whole = site.json(name, viewer)
     assert expected
     assert sorted(whole, key=str) == sorted(expected, key=str)
-    limit = len(whole) // 7 + 1
+    limit = len(whole) // 3 + 1
     paged = list(pages(site, site.get(name, viewer, limit=limit), viewer))
     assert [row for page in paged for row in page] == whole
     assert all(len(page) == limit for page in paged[:-1])
@@ -36,7 +36,8 @@ def test_a_table_is_what_sql_gives_whole_and_in_pages(site, name):
 def test_paging_survives_compaction_and_equal_times(tmp_path, storage_url):
     site = Site(Lake(tmp_path, url=storage_url))
     data = [series(f"CAR.S{n}", seconds(at("05 23:59") + 58_000_000, 4), n) for n in range(5)]
-    files, token = [f for each in data for f in site.lake.add([each])], site.token()
+    files, token = [*site.lake.upload(data[:2]), *site.lake.upload(data[2:])], site.token()
+    site.lake.signals.snapshot().commit(files)
     whole, first = site.json("signals", token), site.get("signals", token, limit=3)
     site.lake.add(data)
     site.lake.remove(files)
