@@ -11,7 +11,7 @@ from odolake_dbc.j1939.ids import is_transport
 from odolake_dbc.obd.ids import is_reply
 from odolake_dbc.obd.replies import REPEAT_US
 from odolake_dbc.series import Origin, groups
-from odolake_dbc.transfers import Index, classic, first_bytes
+from odolake_dbc.transfers import Index, first_bytes
 from odolake_wire.frames import CONTEXT, REMOTE, Frames
 
 MAX_CONTEXT_FRAMES = 2_000  # three of the longest transfers that ISO-TP can announce
@@ -32,9 +32,11 @@ def unfinished(frames: Frames) -> Frames:
         room = MAX_CONTEXT_FRAMES
         found = [*_diagnostic(frames, origin, rows), *_j1939(frames, origin, rows)]
         for transfer in sorted(found, key=lambda each: -each[-1]):  # the liveliest first
-            if len(transfer) <= room:
+            # A CAN FD frame counts as the classic frames that it would fill.
+            needed = int(np.maximum(frames.length[transfer], 8).sum()) // 8
+            if needed <= room:
                 chosen.append(transfer)
-                room -= len(transfer)
+                room -= needed
     context = frames.take(np.sort(np.concatenate(chosen)))
     return replace(context, flags=context.flags | np.uint8(CONTEXT))
 
@@ -59,7 +61,6 @@ def with_context(chunks: Iterable[Frames]) -> Iterator[Frames]:
 
 def _diagnostic(frames: Frames, origin: Origin, rows: Index) -> Iterator[Index]:
     rows = rows[isotp.may_carry(frames.can_id[rows])]
-    rows = rows[classic(frames, rows)]
     ids, data = frames.can_id[rows], first_bytes(frames, rows)
     # No DBC is at hand, so on makers' ids a reply is told by its look: services 0x40 to 0x7F.
     opens = (data[:, 0] >> 4 == isotp.FIRST) & (data[:, 2] >> 6 == 1)

@@ -48,9 +48,11 @@ class Decoder:
             message = bus.by_id.get(can_id)
             if can_id in bus.replies or (message is None and is_reply(can_id)):
                 reading = Reading(f"{name}/{format_id(can_id)}", frames, origin, tally)
-                carried = classic(frames, rows)
-                series += decode_replies(reading, can_id, rows[carried], bus.replies.get(can_id))
-                rows = rows[~carried]  # CAN FD frames are messages as they stand
+                described = bus.replies.get(can_id)
+                # If only its length marks a message as a transfer, it may be a padded FD frame.
+                carried = classic(frames, rows) | (described is None or bool(described.services))
+                series += decode_replies(reading, can_id, rows[carried], described)
+                rows = rows[~carried]
             elif message is None and (is_request(can_id) or bus.replies):
                 rows = rows[~asks(frames, can_id, rows)]
             if message is None and can_id & EXTENDED and bus.carries_j1939:

@@ -1,4 +1,4 @@
-"""ISO-TP (ISO 15765-2) on classic CAN with normal addressing, as OBD-II and most UDS use it."""
+"""ISO-TP (ISO 15765-2) with normal addressing, as OBD-II and most UDS use it."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def may_carry(can_id: Any) -> Any:
 
 
 def segment(payload: bytes) -> list[bytes]:
-    """The frames that carry `payload`, without padding."""
+    """The classic frames that carry `payload`, without padding."""
     size = len(payload)
     if not 0 < size <= MAX_BYTES:
         raise ValueError(f"ISO-TP carries 1 to {MAX_BYTES} bytes, not {size}")
@@ -37,14 +37,17 @@ def segment(payload: bytes) -> list[bytes]:
 
 
 def receive(frames: Frames, origin: Origin, rows: Index) -> tuple[Reassembled, int]:
-    """Reassembles the classic frames of one id, and counts those that are no part of ISO-TP."""
+    """Reassembles the frames of one id, and counts those that are no part of ISO-TP."""
     data, length = first_bytes(frames, rows), frames.length[rows]
     kind, low = data[:, 0] >> 4, (data[:, 0] & 0x0F).astype(np.intp)
     size: NDArray[Any] = np.where(kind == FIRST, low << 8 | data[:, 1], low)
-    single = (kind == SINGLE) & (size > 0) & (size < length)
-    first = (kind == FIRST) & (size > FRAME_BYTES) & (length == 8)
+    # A single frame of more than eight bytes states its size in the second.
+    long = (data[:, 0] == SINGLE) & (length > 8)
+    size[long] = data[long, 1]
+    header = np.where(long | (kind == FIRST), 2, 1)
+    single = (long | (kind == SINGLE) & (length <= 8)) & (size > 0) & (header + size <= length)
+    first = (kind == FIRST) & (size > FRAME_BYTES) & (header + size > length) & (length >= 8)
     keep = single | first | (kind == CONSECUTIVE)
     malformed = int((~keep & (kind != FLOW_CONTROL)).sum())
     size[kind == CONSECUTIVE] = -1
-    held = np.where(first, _FIRST_BYTES, FRAME_BYTES)
-    return reassemble(frames, origin, rows[keep], size[keep], held[keep], FRAMING), malformed
+    return reassemble(frames, origin, rows[keep], size[keep], header[keep], FRAMING), malformed

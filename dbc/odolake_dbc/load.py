@@ -53,5 +53,11 @@ def dbc_text(content: bytes) -> str:
     """Vector's tools write Windows-1252, and most others UTF-8. Latin-1 takes any other bytes."""
     from charset_normalizer import from_bytes
 
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    return str(from_bytes(content, cp_isolation=encodings, threshold=math.inf).best())
+    found = from_bytes(
+        content,
+        cp_isolation=["ascii", "utf_8", "utf_16", "cp1252", "latin_1"],
+        threshold=math.inf,
+        language_threshold=math.inf,  # a DBC is no prose, and judged as such it is misread
+        preemptive_behaviour=False,
+    )
+    return str(found.best())

@@ -1,5 +1,5 @@
-"""Payloads that span frames. ISO-TP and J1939 both send an announcement, then numbered frames of
-seven bytes, so one reassembler serves both."""
+"""Payloads that span frames. ISO-TP and J1939 both send an announcement, then numbered frames,
+so one reassembler serves both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from odolake_dbc.series import Origin
 from odolake_wire.frames import CONTEXT, FD, Frames, Rows
 
 Index = NDArray[np.intp]
-FRAME_BYTES = 7  # of payload, after the byte that numbers the frame
-_SLACK_FRAMES = 8  # room after a buffer's last payload, which spares `matrix` a copy of it all
+FRAME_BYTES = 7  # of payload in a classic frame, after the byte that numbers the frame
+_SLACK_BYTES = 64  # room after a buffer's last payload, which spares `matrix` a copy of it all
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,19 +102,24 @@ def reassemble(
     origin: Origin,
     rows: Index,
     size: NDArray[Any],
-    held: NDArray[Any],
+    header: NDArray[Any] | int,
     framing: Framing,
 ) -> Reassembled:
     """For each of `rows`, `size` is the bytes that the frame announces, or -1 if it carries a
-    transfer on. `held` says how many of its last seven bytes an announcement gives to the payload.
+    transfer on. `header` says how many bytes of an announcement come before the payload.
     """
-    data = first_bytes(frames, rows)
+    data, length = first_bytes(frames, rows), frames.length[rows]
+    # The buffer has all but the first byte of each frame, and a short frame is padded to eight.
+    room = np.maximum(length.astype(np.intp) - 1, FRAME_BYTES)
+    end = room.cumsum()
+    start = end - room + (header - 1)
     place = np.arange(len(rows))
     first = np.flatnonzero(size >= 0)
     head = np.maximum.accumulate(np.where(size >= 0, place, 0))
     number = place - head
-    due = size[head] - held[head] - FRAME_BYTES * (number - 1)
-    follows = (number > 0) & (due > 0) & (frames.length[rows] > np.minimum(due, FRAME_BYTES))
+    due, full = (start + size)[head] - (end - room), room[head]
+    # Each frame is as long as the announcement, except that the last may be shorter.
+    follows = (number > 0) & (due > 0) & (length > np.minimum(due, full)) & (room <= full)
     follows &= (data[:, 0] ^ number) & framing.sequence_mask == 0
     follows[1:] &= np.abs(np.diff(frames.time_us[rows])) <= framing.timeout_us
     follows[1:] &= np.diff(origin[rows]) == 0
@@ -122,19 +127,16 @@ def reassemble(
     # A run ends before the next frame that does not follow, which may be the next announcement.
     stops = np.append(np.flatnonzero(~follows), len(rows))
     last = stops[(~follows).cumsum()[first]] - 1
-    whole = held[first] + FRAME_BYTES * (last - first) >= size[first]
+    whole = end[last] - start[first] >= size[first]
     # A transfer cut by the end of its batch is not broken: the next batch repeats it.
     cut = np.append(np.diff(origin[rows]) != 0, True)[last]
     is_open = len(first) and not whole[-1] and last[-1] == len(rows) - 1
     done = first[whole]
-    buffer = np.zeros((len(rows) + _SLACK_FRAMES, FRAME_BYTES), np.uint8)
-    buffer[: len(rows)] = data[:, 1:]
-    transfers = Transfers(
-        row=rows[last[whole]],
-        start=FRAME_BYTES * (done + 1) - held[done],
-        length=size[done].astype(np.intp),
-        buffer=buffer.ravel(),
-    )
+    body = data[:, 1:].ravel()
+    if len(body) < room.sum():  # CAN FD
+        body = frames.data[rows, 1:][np.arange(frames.data.shape[1] - 1) < room[:, None]]
+    buffer = np.concatenate([body, np.zeros(_SLACK_BYTES, np.uint8)])
+    transfers = Transfers(rows[last[whole]], start[done], size[done].astype(np.intp), buffer)
     open_rows = rows[first[-1] :] if is_open else rows[:0]
     return Reassembled(transfers, rows[done], open_rows, int((~whole & ~cut).sum()))
 
@@ -149,5 +151,5 @@ def classic(frames: Frames, rows: Index) -> NDArray[np.bool_]:
 
 
 def first_bytes(frames: Frames, rows: Index) -> NDArray[np.uint8]:
-    """The eight bytes of each classic frame."""
+    """The first eight bytes of each frame."""
     return frames.data.take(rows, axis=0) if frames.data.shape[1] == 8 else frames.data[rows, :8]

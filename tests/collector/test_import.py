@@ -34,18 +34,18 @@ def test_a_file_adds_each_row_once_under_any_name(any_fleet, log, tmp_path):
     assert any_fleet.values() == list(range(10))
 
 
-def test_a_new_dbc_or_start_replaces_that_files_rows_and_no_others(any_fleet, log):
-    any_fleet.collect(any_fleet.sealed(counting(20)))
+def test_a_new_dbc_or_start_replaces_that_files_rows_and_no_others(fleet, log):
+    fleet.collect(fleet.sealed(counting(20)))
     others = list(range(100, 105))
-    any_fleet.run("import", "acme", "van-one", log)
+    fleet.run("import", "acme", "van-one", log)
     for scale in (2, 1):
-        any_fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", f"0|32@1+ ({scale},0)"))
-        said = any_fleet.run("import", "acme", "van-one", log, "--dbc", any_fleet.dbc_path)
+        fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", f"0|32@1+ ({scale},0)"))
+        said = fleet.run("import", "acme", "van-one", log, "--dbc", fleet.dbc_path)
         assert "in place of its old ones" in said
-        assert any_fleet.values() == [scale * n for n in range(10)] + others
-    any_fleet.run("import", "acme", "van-one", log, "--start", "2024-05-01T10:00:00+02:00")
-    assert any_fleet.values() == [*range(10), *others]
-    assert {f"{r['time']:%F %H}" for r in any_fleet.rows() if r["value"] < 10} == {"2024-05-01 08"}
+        assert fleet.values() == [scale * n for n in range(10)] + others
+    fleet.run("import", "acme", "van-one", log, "--start", "2024-05-01T10:00:00+02:00")
+    assert fleet.values() == [*range(10), *others]
+    assert {f"{r['time']:%F %H}" for r in fleet.rows() if r["value"] < 10} == {"2024-05-01 08"}
 
 
 def test_replaying_and_importing_one_file_double_nothing(fleet, log):

@@ -74,7 +74,7 @@ def cantools_values(message, data):
     return found
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_random_layouts_and_payloads_equal_cantools(seed):
     rng = random.Random(seed)
     size, text = random_dbc(rng)

@@ -91,7 +91,7 @@ def test_a_scan_gives_standard_values_and_nothing_of_the_vin(read):
     ("log", "bus", "dbc"),
     [
         ("rav4.log", "can0", "toyota_rav4_2017_pt_generated.dbc"),
-        ("car_obd2_gnss_165_01.MF4", "2", "canmod-gps.dbc"),
+        ("car_obd2_gnss_164_05.MF4", "2", "canmod-gps.dbc"),
         ("230112-*.csv", "0", "pcan.dbc"),
         ("230112-*.csv", "1", "hyundai_kia_generic.dbc"),
     ],

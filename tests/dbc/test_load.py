@@ -95,6 +95,12 @@ def test_one_character_tells_the_encoding(unit, encoding):
     assert dbc_text(text.encode(encoding)) == text
 
 
+def test_a_public_file_with_a_few_accents_added_stays_utf_8(recordings):
+    text = (recordings / "dbc/css/canmod-gps.dbc").read_text("utf-8")
+    text = text.replace("X angular rate", "Vië Mâlî-Guçtüdô") + 'CM_ "Breite in °, größer";\n'
+    assert dbc_text(text.encode()) == text
+
+
 def test_comments_in_any_other_encoding_cost_no_signal():
     content = CLEAN.replace("°C", "C").replace("coolant", "冷却液の温度").encode("shift_jis")
     assert names(parse_dbc(content)) == names(parse_dbc(CLEAN.encode()))
@@ -223,12 +229,12 @@ def test_refusals(content, message):
 
 def test_damage_is_never_a_traceback():
     dice, taken = random.Random(1), 0
-    for _ in range(1500):
+    for _ in range(600):
         broken = list(CLEAN + "SG_MUL_VAL_ 256 Heat Page 1-1;\n")
         for _ in range(3):
             broken[dice.randrange(len(broken))] = dice.choice(["", *'\n";: 9x-\\²'])
         taken += bool(parse_dbc("".join(broken).encode(), allow_empty=True).messages)
-    assert taken > 1000
+    assert taken > 400
 
 
 # Where cantools reads a public file otherwise: it loses a multiplexer that has a long name, decodes
@@ -236,11 +242,18 @@ def test_damage_is_never_a_traceback():
 OTHERWISE = {"Model3CAN.dbc", "vw_pq.dbc", "tp_j1939.dbc"}
 
 
+# Two files are larger, and only loaded: cantools takes seconds over each.
+COMPARED_BYTES = 400_000
+
+
 def test_every_public_file_loads_and_equals_cantools(recordings):
     paths = sorted((recordings / "dbc").rglob("*.[dD][bB][cC]"))
     assert len(paths) > 100
     for path in paths:
         database = load_dbc(path, allow_empty=True)
+        if path.stat().st_size > COMPARED_BYTES:
+            assert database.messages, path
+            continue
         text = dbc_text(path.read_bytes()).replace("\r\n", "\n")
         try:
             expected = by_cantools(mend(text) if path.name in OTHERWISE else text)

@@ -92,10 +92,22 @@ BO_ 1979 Long: {length} X
     assert ("can0 Long.Second" in found) == (expected is None)
 
 
-def test_a_can_fd_frame_is_a_message_as_it_stands():
-    data = bytes.fromhex("10" + BATTERY).ljust(64, b"\0")
+def test_a_reply_in_one_can_fd_frame():
+    data = bytes([0, len(bytes.fromhex(BATTERY))]) + bytes.fromhex(BATTERY).ljust(62, b"\0")
     decoded = Decoder([maker_dbc(length=64)]).decode(Frames.of([Frame(0, "fd", 0x7EC, data, FD)]))
-    assert values(decoded)["fd Battery.Far"] == [258]
+    assert values(decoded)["fd/7EC Battery.Far"] == [258]
+
+
+def test_a_can_fd_frame_padded_past_its_message_is_no_transfer():
+    padded = dbc('BO_ 1792 Odd: 13 X\n SG_ Last : 96|8@1+ (1,0) [0|0] "" X\n')
+    decoded = Decoder([padded]).decode(Frames.of([Frame(0, "fd", 0x700, bytes(range(16)), FD)]))
+    assert values(decoded) == {"fd Odd.Last": [12]}
+
+
+def test_a_multiplexer_that_counts_past_the_services_is_no_service():
+    cells = (f' SG_ Cell{n} m{n} : 16|8@1+ (1,0) [0|0] "" X\n' for n in range(1, 101))
+    pack = dbc('BO_ 1792 Pack: 8 X\n SG_ N M : 8|8@1+ (1,0) [0|0] "" X\n' + "".join(cells))
+    assert by_signal(decode("700#FF0207", dbcs=[pack])) == {"N": [2], "Cell2": [7]}
 
 
 def test_requests_on_a_makers_id_are_not_unknown():

@@ -54,10 +54,11 @@ def test_a_reply_from_an_id_that_is_no_ecus_is_no_value():
     assert (values(decoded), len(decoded.tally.unknown)) == ({}, 3)
 
 
-def test_a_can_fd_frame_is_not_read_as_a_reply():
-    frame = Frame(0, "can0", 0x7E8, bytes.fromhex("03410D32"), FD)
-    decoded = Decoder([]).decode(Frames.of([frame, frame._replace(data=frame.data * 3, flags=0)]))
-    assert (values(decoded), decoded.tally.unknown) == ({}, {("can0", 0x7E8): 2})
+def test_single_frames_on_can_fd():
+    forms = ["03410D32", "0003410D33".ljust(24, "C"), "03410D34".ljust(24, "C")]
+    frames = Frames.of(Frame(0, "can0", 0x7E8, bytes.fromhex(form), FD) for form in forms)
+    decoded = Decoder([]).decode(frames)
+    assert (values(decoded), decoded.tally.skipped) == ({SPEED: [50, 51]}, {"bad_reply": 1})
 
 
 def test_requests_and_flow_control_are_not_unknown_ids():

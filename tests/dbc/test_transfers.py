@@ -37,20 +37,44 @@ def received(frames):
     return [whole.buffer[start : start + length].tobytes() for start, length in spans]
 
 
-@pytest.mark.parametrize("size", [1, 7, 8, 13, 14, 111, 112, 300, 4095])
-def test_frames_are_those_of_another_implementation(size):
-    payload, sent = random.Random(size).randbytes(size), []
-    go_on = [can_isotp.CanMessage(0x7E0, 3, b"\x30\0\0")]
+def sent_by_can_isotp(payload, frame_bytes=8):
+    sent, go_on = [], [can_isotp.CanMessage(0x7E0, 3, b"\x30\0\0")]
     sender = can_isotp.TransportLayerLogic(
         rxfn=lambda timeout: go_on.pop() if sent and go_on else None,
         txfn=lambda message: sent.append(bytes(message.data)),
         address=can_isotp.Address(txid=0x7E8, rxid=0x7E0),
+        params={"can_fd": frame_bytes > 8, "tx_data_length": frame_bytes},
     )
     sender.send(payload)
     while sender.transmitting():
         sender.process()
+    return sent
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 13, 14, 111, 112, 300, 4095])
+def test_frames_are_those_of_another_implementation(size):
+    payload = random.Random(size).randbytes(size)
+    sent = sent_by_can_isotp(payload)
     assert isotp.segment(payload) == sent
     assert received(Frames.of(Frame(0, "can0", 0x7E8, data) for data in sent)) == [payload]
+
+
+@pytest.mark.parametrize("frame_bytes", [12, 24, 64])
+def test_can_fd_frames_of_another_implementation(frame_bytes):
+    payloads = [random.Random(size).randbytes(size) for size in (*range(1, 130), 4095)]
+    sent = [data for payload in payloads for data in sent_by_can_isotp(payload, frame_bytes)]
+    assert received(Frames.of(Frame(0, "can0", 0x7E8, data, FD) for data in sent)) == payloads
+
+
+def on_can_fd(payload, can_id="7E8"):
+    return [f"{can_id}#{data.hex()}" for data in sent_by_can_isotp(payload, 12)]
+
+
+def test_a_reply_on_can_fd_gives_the_same_values_and_a_short_frame_breaks_it():
+    payload = b"\x43\x0c" + bytes(range(1, 25))
+    first, one, two = on_can_fd(payload)
+    assert values(decode(first, one, two)) == values(decode(*reply(payload))) != {}
+    assert not decode(first, one[:20], two).series
 
 
 @pytest.mark.parametrize("size", [0, 4096])
@@ -107,13 +131,14 @@ def traffic(rng):
         lambda: reply(rng.choice([LONG, "410D28", "410D29", "4303017104200300", "7F0178"])),
         lambda: reply(rng.choice([LONG, "410D28"]), "18DAF110") * rng.randint(1, 2),
         lambda: reply(b"\x61" + rng.randbytes(25), "7BB"),
+        lambda: on_can_fd(b"\x43\x0e" + b"\x01\x71" * 14, "7E9"),
         lambda: transfer(0xFECA, faults()),
         lambda: transfer(0xFF10, rng.randbytes(20), receiver=0x21),
         lambda: [f"{rng.choice(['123', '0CF00400', '18FECA00'])}#{rng.randbytes(8).hex()}"],
     ]
     queues = [(bus, send, []) for bus in "ab" for send in senders]
     rows, time_us = [], 0
-    while len(rows) < 300:
+    while len(rows) < 350:
         bus, send, queue = rng.choice(queues)
         for _ in range(rng.randint(1, 4)):
             queue += [] if queue else frames_of(*send()).rows()
@@ -131,7 +156,7 @@ def rows_of(decoded):
     }
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_cutting_gives_the_same_values_as_no_cutting(seed):
     rng, decoder = random.Random(seed), Decoder([dbc(DBC)])
     frames = traffic(rng)

@@ -48,7 +48,7 @@ def _receive(frames: Frames, origin: Origin, rows: Index) -> Reassembled:
     size = np.where(opens, size * sound, -1)[keep]
     fresh = ~_sent_again(data[keep], opens[keep])
     rows, size = rows[keep][fresh], size[fresh]
-    return reassemble(frames, origin, rows, size, np.zeros_like(size), FRAMING)
+    return reassemble(frames, origin, rows, size, 8, FRAMING)
 
 
 def _sent_again(data: NDArray[np.uint8], opens: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from odolake_dbc.obd.replies import CURRENT_DATA, FREEZE_FRAME, REFUSAL
 from odolake_dbc.obd.table import pids
 from odolake_dbc.reading import Reading
 from odolake_dbc.series import Series, Tally, groups
-from odolake_dbc.transfers import Index, Transfers, classic, first_bytes
+from odolake_dbc.transfers import Index, Transfers, first_bytes
 from odolake_wire import names
 from odolake_wire.frames import Frames
 
@@ -71,7 +71,7 @@ def asks(frames: Frames, can_id: int, rows: Index) -> NDArray[np.bool_]:
     else:  # makers choose their own ids, so there they are told by their look
         reads = np.isin(data.view(">u2")[:, 0], (0x02_21, 0x03_22))
         asking = reads | (data[:, 0] == isotp.FLOW_CONTROL << 4)
-    return np.asarray(asking & classic(frames, rows))
+    return np.asarray(asking)
 
 
 def _pid_values(reading: Reading, service: int, own: Transfers) -> Iterator[Series]:

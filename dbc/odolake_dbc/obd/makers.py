@@ -60,6 +60,8 @@ def _service_signal(message: Message) -> Signal | None:
         if signal.multiplexer is None and 8 in signal.bits and signal.bits <= _SERVICE_BITS:
             values = _values_of(message, signal)
             reads = signal.length == 8 and not values.isdisjoint(_IDENTIFIER_BITS)
+            # A multiplexer that counts battery cells reaches those values too, but from below.
+            reads = reads and min(values) > 0x40
             if reads or (values and is_reply(message.can_id)):
                 return signal
     return None

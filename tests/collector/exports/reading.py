@@ -14,9 +14,9 @@ def us(text):
     return microseconds(datetime.fromisoformat(text))
 
 
-class Read:
-    def __init__(self, path, **options):
-        self.export = open_export(path, ReadOptions(**options))
+class Rows:
+    def __init__(self, export):
+        self.export = export
         self.samples = Samples.concat(list(self.export.chunks()))
         self.units = {name.signal: self.export.units[name] for name in self.samples.names}
 
@@ -32,6 +32,11 @@ class Read:
 
     def values(self, signal):
         return self.samples.value[self._of(signal)].tolist()
+
+
+class Read(Rows):
+    def __init__(self, path, **options):
+        super().__init__(open_export(path, ReadOptions(**options)))
 
 
 def written(folder, content):

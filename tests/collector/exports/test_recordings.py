@@ -8,7 +8,7 @@ import pytest
 
 from odolake_collector.importers.exports import open_export
 from odolake_wire.errors import OdolakeError
-from tests.collector.exports.reading import Read, us
+from tests.collector.exports.reading import Read, Rows, us
 
 
 def test_torque_drive(recordings):
@@ -40,8 +40,8 @@ def test_vehicle_energy_dataset_car_by_car(recordings):
     opened, truth = open_export(path), pd.read_csv(path)
     assert (opened.vehicle_column, len(opened.vehicles)) == ("VehId", 10)
     trips = set()
-    for vehicle in opened.vehicles:
-        result, rows = Read(path, where=(("VehId", vehicle),)), truth[truth.VehId == int(vehicle)]
+    for vehicle, export in opened.by_vehicle():
+        result, rows = Rows(export), truth[truth.VehId == int(vehicle)]
         expected = us("2017-11-01") + (rows.DayNum - 1) * 86_400e6 + rows["Timestamp(ms)"] * 1000
         assert np.abs(result.times("Vehicle Speed") - expected).max() <= 500
         assert result.values("Vehicle Speed") == rows["Vehicle Speed[km/h]"].tolist()

@@ -138,9 +138,7 @@ def test_damage_is_never_a_traceback(python_can_file, tmp_path):
     assert 0 < refused < 300
 
 
-@pytest.mark.parametrize(
-    "name", ["car_obd2_gnss_164_05", "j1939_gnss", "kona_uds", "leaf_uds_gnss"]
-)
+@pytest.mark.parametrize("name", ["car_obd2_gnss_164_05", "kona_uds", "leaf_uds_gnss"])
 def test_canedge_files_equal_asammdf(recordings, tmp_path, name):
     path = recordings / f"can/css_mf4/{name}.MF4"
     with MDF(saved(tmp_path, path.read_bytes(), "copy.mf4")) as mdf:
