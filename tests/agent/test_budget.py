@@ -15,8 +15,6 @@ from odolake_agent.uplink.outbox import NEWEST_BATCHES, Outbox
 from odolake_agent.uplink.uplink import Uplink
 from odolake_wire import agent_config as settings
 from tests.agent.standin import agent_config, synchronized
-from tests.agent.test_spool import entry as numbered
-from tests.agent.test_spool import flip_a_bit
 from tests.parts import wait_until
 
 URGENT, EVENT, BULK = Priority
@@ -81,17 +79,6 @@ def test_a_full_spool_evicts_bulk_first_and_counts_its_frames(tmp_path, monkeypa
     bulk = sorted(key.sequence for key, _ in spool.ready(99, BULK))
     assert 0 < len(bulk) < 60 and bulk[-1] == 59
     assert counters.peek()["frames_evicted"] == 5 * (60 - len(bulk))
-
-
-def test_the_frames_and_counts_of_a_damaged_batch_are_reported(tmp_path):
-    path, counters = tmp_path / "spool.db", Counters()
-    spool = Spool(path, None, earlier := Counters())
-    earlier.add("frames_seen", 30)
-    spool.add([numbered(77, frames=8, counts={"frames_seen": 30})])
-    spool.close()
-    path.write_bytes(flip_a_bit(path.read_bytes()))
-    assert Spool(path, None, counters).get(numbered(77).key) is None
-    assert (counters.peek()["frames_damaged"], counters.peek()["frames_seen"]) == (8, 30)
 
 
 def test_bulk_waits_for_budget_or_an_unmetered_link(tmp_path, collector):

@@ -9,8 +9,9 @@ SCRIPT = """
 from odolake_agent.lean import lean_for_life
 import odolake_wire.agent_config
 lean_for_life(["{driver}"])
-import asyncio, urllib.request
-print(hasattr(asyncio, "__file__"), hasattr(urllib.request, "__file__"))
+import asyncio
+from urllib import request
+print(hasattr(asyncio, "__file__"), hasattr(request, "__file__"))
 """
 
 

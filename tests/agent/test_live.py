@@ -1,11 +1,14 @@
 """The whole agent, on real clocks, against a real broker."""
 
 import itertools
-import json
+import sqlite3
+import threading
 import time
+from contextlib import closing
 
 from odolake_agent.clock import Clock, SystemTime
 from odolake_agent.live import run_live
+from odolake_agent.spool.page import Page
 from odolake_agent.spool.place import spool_path
 from odolake_agent.status import describe, read_status
 from odolake_sim.nmea import serve_receiver, timed
@@ -55,11 +58,10 @@ def test_sigterm_with_no_link_loses_nothing(tmp_path, mosquitto, collector, spaw
         config = write_config(tmp_path, mosquitto.port, gnss=Gnss(port=port, baud=9600))
         agent = spawn("odolake-agent", "run", "--config", config)
         wait_until(lambda: "recording as acme.van-1" in agent.output)
-        time.sleep(1)  # the length of the drive
+        path = spool_path(agent_config(), tmp_path)
+        wait_until(lambda: b"samples_seen" in (Page(path.with_suffix(".tally")).read() or b""))
         assert agent.stop() == 0
-    status = spawn("odolake-agent", "status", "--config", config, "--json")
-    assert status.wait() == 0
-    seen = json.loads(status.output)["counters"]["samples_seen"]
+    seen = read_status(path)["counters"]["samples_seen"]
 
     mosquitto.start()
     with running(lambda stop: run_live(agent_config(mosquitto.port), tmp_path, [], stop)):
@@ -67,4 +69,27 @@ def test_sigterm_with_no_link_loses_nothing(tmp_path, mosquitto, collector, spaw
     fixes = [row for row in collector.samples(GNSS) if row.name.signal == "Altitude"]
     assert [row.value - fixes[0].value for row in fixes] == list(range(len(fixes)))
     assert abs(fixes[-1].time_us / 1e6 - time.time()) < 120
-    assert [r.value for r in collector.samples(HEALTH) if r.name.signal == "samples_seen"] == [seen]
+    health = collector.samples(HEALTH)
+    assert sum(row.value for row in health if row.name.signal == "samples_seen") == seen
+    assert not {row.name.signal for row in health} & {"samples_unsaved", "unclean_stops"}
+
+
+def test_after_sigkill_the_tally_in_the_runtime_folder_counts_the_open_batch(
+    tmp_path, spawn, monkeypatch
+):
+    (runtime := tmp_path / "run").mkdir()
+    monkeypatch.setenv("RUNTIME_DIRECTORY", str(runtime))
+    path = spool_path(agent_config(), tmp_path)
+    page = Page(runtime / path.with_suffix(".tally").name)
+    with serve_receiver(timed(itertools.repeat(FIX)), rate_hz=20) as port:
+        config = write_config(tmp_path, gnss=Gnss(port=port, baud=9600))
+        agent = spawn("odolake-agent", "run", "--config", config)
+        wait_until(lambda: b"samples_seen" in (page.read() or b""))
+        agent.kill()
+    (stop := threading.Event()).set()
+    run_live(agent_config(), tmp_path, [], stop)
+    counters = read_status(path)["counters"]
+    with closing(sqlite3.connect(path)) as spool:
+        (spooled,) = spool.execute("SELECT sum(rows) FROM batches").fetchone()
+    assert counters["samples_seen"] == spooled + counters.get("samples_unsaved", 0) > 0
+    assert counters["unclean_stops"] == 1

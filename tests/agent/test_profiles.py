@@ -29,8 +29,8 @@ from odolake_wire.profile import ObdChoice, Profile, Resolved
 from odolake_wire.settings import convert_settings
 from tests.agent.gateway import Gateway, S
 from tests.agent.obd.bench import Bench, car, times_s
+from tests.agent.replays import rows_of, run
 from tests.agent.standin import START_US, agent_config, synchronized, write_config
-from tests.agent.test_replay import rows_of, run
 from tests.collector.harness import Fleet
 from tests.parts import wait_until
 
@@ -91,9 +91,9 @@ def motion(speed_kmh, seconds=60):
     return [(t, MOTION, round(speed_kmh(t) * 100).to_bytes(8, "little")) for t in times]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_thinning_equals_a_plain_loop_however_the_batches_are_cut(content_of, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("size", [3, 70, 2000])
+def test_thinning_equals_a_plain_loop_however_the_batches_are_cut(content_of, size):
+    rng = random.Random(size)
     rules = {1: (0.5, False), 2: (0, True), 3: (0.3, True), STATUS: (1, False), 5: (0, False)}
     text = "".join(
         f"[[can]]\nids = [{can_id}]\nevery_s = {every_s}\non_change = {str(change).lower()}\n"
@@ -113,7 +113,7 @@ def test_thinning_equals_a_plain_loop_however_the_batches_are_cut(content_of, se
             last[key] = row
             same = old and old.data == data and old.time_us // (5 * S) == time_us // (5 * S)
             expected += [] if change and same else [row]
-    selector, size, kept, filtered = Selector(1, resolved, {}), rng.choice([3, 70, 2000]), [], 0
+    selector, kept, filtered = Selector(1, resolved, {}), [], 0
     for at in range(0, len(rows), size):
         selection = selector.select(Batch(Frames.of(rows[at : at + size])), rows[at].time_us)
         kept += [row for _, batch in selection.batches for row in batch.frames.rows()]

@@ -1,13 +1,14 @@
 import json
 import random
-import threading
 
 import pytest
+from click.testing import CliRunner
 from paho.mqtt.client import Client
 
+from odolake_agent.cli import main
 from odolake_agent.counters import Counters
 from odolake_agent.packer import Packer
-from odolake_agent.replay import Recording, entries_of, replay
+from odolake_agent.replay import Recording, entries_of
 from odolake_agent.spool.place import locked, spool_path
 from odolake_agent.spool.spool import Spool as SpoolFile
 from odolake_agent.uplink import window
@@ -19,22 +20,9 @@ from odolake_wire.errors import OdolakeError
 from odolake_wire.frames import CONTEXT, FD, Frame, Frames
 from odolake_wire.messages import Acknowledgement, Receipt, Verdict
 from odolake_wire.seal import Kind
+from tests.agent.replays import STREAM, rows_of, run
 from tests.agent.standin import START_US, agent_config, running, write_config
 from tests.parts import wait_until
-
-STREAM = b"r" * 16
-
-
-def rows_of(batches):
-    return [
-        Frame(START_US + n * 10**6, "can0", n % 9, bytes([n % 256])) for n in range(5 * batches)
-    ]
-
-
-def run(folder, port, rows, stop=None, patience_s=60, **more):
-    recording = Recording("drive.log", STREAM, [Frames.of(rows)])
-    config = agent_config(port, **more)
-    return replay(config, folder, [recording], stop or threading.Event(), patience_s)
 
 
 @pytest.fixture(autouse=True)
@@ -134,7 +122,7 @@ def test_the_command_after_a_kill_and_a_refusal(tmp_path, collector, spawn):
     rows, log = rows_of(20), tmp_path / "drive.log"
     lines = [f"({r.time_us / 1e6:.6f}) can0 {r.can_id:03X}#{r.data.hex()}\n" for r in rows]
     log.write_text("".join(lines))
-    config = ("--config", write_config(tmp_path, collector.port))
+    config = ("--config", str(write_config(tmp_path, collector.port)))
     collector.judge = lambda delivery: Verdict.STORED if delivery.sequence < 5 else None
     agent = spawn("odolake-agent", "run", *config, "--replay", log)
     wait_until(lambda: len(collector.deliveries) >= 20)
@@ -144,12 +132,11 @@ def test_the_command_after_a_kill_and_a_refusal(tmp_path, collector, spawn):
     assert agent.start().wait() == 1
     assert "drive.log (impossible_time)" in agent.output
     assert "Traceback" not in agent.output
-    status = spawn("odolake-agent", "status", *config, "--json")
-    assert status.wait() == 0
+    status = CliRunner().invoke(main, ["status", *config, "--json"])
     assert json.loads(status.output)["spool"]["refused"] == {"impossible_time": 1}
 
     collector.judge = lambda _: Verdict.STORED
-    retry = spawn("odolake-agent", "retry", *config)
-    assert (retry.wait(), retry.output) == (0, "1 batches will be sent again\n")
+    retry = CliRunner().invoke(main, ["retry", *config])
+    assert (retry.exit_code, retry.output) == (0, "1 batches will be sent again\n")
     assert agent.start().wait() == 0
     assert collector.frames() == rows

@@ -152,6 +152,17 @@ def test_what_is_readable_is_saved_and_the_rest_counted(path, damage, least):
     assert spool.note("vin") == "V"
 
 
+def test_the_frames_and_counts_of_a_damaged_batch_are_reported(tmp_path):
+    path, counters = tmp_path / "spool.db", Counters()
+    spool = Spool(path, None, earlier := Counters())
+    earlier.add("frames_seen", 30)
+    spool.add([entry(77, frames=8, counts={"frames_seen": 30})])
+    spool.close()
+    path.write_bytes(flip_a_bit(path.read_bytes()))
+    assert Spool(path, None, counters).get(entry(77).key) is None
+    assert (counters.peek()["frames_damaged"], counters.peek()["frames_seen"]) == (8, 30)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_no_damage_stops_the_spool_or_changes_a_batch(path, seed):
     fill(path, 30)

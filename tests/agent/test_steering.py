@@ -44,6 +44,11 @@ def fleet(tmp_path, monkeypatch):
     return Fleet.at(tmp_path, location="none", devices=("van-one", "van-two", "bus"))
 
 
+@pytest.fixture(scope="module")
+def unchanging_fleet(tmp_path_factory):
+    return Fleet.at(tmp_path_factory.mktemp("fleet"), location="none", devices=("van-one", "bus"))
+
+
 def push(fleet, text, *devices, **options):
     path = fleet.home.folder.parent / "profile.toml"
     path.write_text(text)
@@ -224,7 +229,8 @@ def test_forged_and_replayed_profiles_and_acknowledgements_have_no_effect(tmp_pa
         ),
     ],
 )
-def test_a_bad_push_names_the_cause_and_changes_nothing(fleet, text, devices, message):
+def test_a_bad_push_names_the_cause_and_changes_nothing(unchanging_fleet, text, devices, message):
+    fleet = unchanging_fleet
     assert message in push(fleet, text, *devices, fails=True)
     assert not any(device.profile for device in fleet.home.vault.devices("acme"))
 

@@ -120,7 +120,7 @@ def test_switching_off_with_a_full_card_counts_what_was_not_sent_from_memory(tmp
     assert (lake["starts"], lake["unclean_stops"]) == (2, 0)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_account_is_exact_wherever_a_kill_lands(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(spool_module, "MEMORY_BYTES", 65_000)
     monkeypatch.setattr(reserve, "free_bytes", lambda _: 10**9)

@@ -111,7 +111,9 @@ class Spool:
                 self._undeleted -= {key for key in keys if not self.get(key)}
 
     def refuse(self, key: Key, reason: str) -> None:
-        self._change(lambda store: store.refuse(key, reason))
+        with self._lock:
+            self._lent.pop(key, None)
+            self._change(lambda store: store.refuse(key, reason))
 
     def undated(self) -> list[UndatedBoot]:
         return self._both(Store.undated)

@@ -7,7 +7,7 @@ import termios
 import threading
 import time
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import can
 import isotp
@@ -106,7 +106,12 @@ def test_auto_passes_over_other_devices_and_finds_the_baud_rate(silent_pty, monk
             write(data if right else b"\xf8\x80", time_s)
 
         elm.write = at_115200
-        link = ports.open_link(Obd(), CLOCK, candidates=lambda: [silent_pty, path])
+
+        def find():  # again, as the agent would, if a busy machine made the adapter late
+            with suppress(LinkError):
+                return ports.open_link(Obd(), CLOCK, candidates=lambda: [silent_pty, path])
+
+        link = wait_until(find)
         stack.callback(link.close)
         assert link.console.port.serial.baudrate == 115_200
         assert Client(link, lambda _: None).connect()

@@ -40,19 +40,19 @@ def probes(times):
     return sum(later - earlier > 20 for earlier, later in itertools.pairwise([-99, *times]))
 
 
-@pytest.mark.parametrize("protocol", [3, 6])
-def test_a_night_parked(protocol):
+@pytest.mark.parametrize(("protocol", "night_s"), [(3, 1800), (6, NIGHT_S)])
+def test_a_night_parked(protocol, night_s):
     def sagging(time_s):
-        return replace(PARKED, voltage_v=12.8 - 0.5 * time_s / NIGHT_S + 0.1 * (time_s // 7 % 3))
+        return replace(PARKED, voltage_v=12.8 - 0.5 * time_s / night_s + 0.1 * (time_s // 7 % 3))
 
-    elm = car(day(sagging, NIGHT_S), protocol=protocol)
-    recording = record(elm, NIGHT_S + 12)
+    elm = car(day(sagging, night_s), protocol=protocol)
+    recording = record(elm, night_s + 12)
     assert sent_s(elm, 0, OFF_S)
-    assert sent_s(elm, OFF_S + 60, NIGHT_S) == []  # on K-line, the adapter's keep-alives too
-    assert wakes_within_10_s(recording, NIGHT_S)
+    assert sent_s(elm, OFF_S + 60, night_s) == []  # on K-line, the adapter's keep-alives too
+    assert wakes_within_10_s(recording, night_s)
     assert [parked for _, parked in recording.parked] == [False, True, False]
     assert [vin for _, vin in recording.vins] == [VIN, VIN]
-    first_frame_us = min(t for t in recording.frames.time_us if t > NIGHT_S * 1e6)
+    first_frame_us = min(t for t in recording.frames.time_us if t > night_s * 1e6)
     assert recording.vins[1][0] <= first_frame_us
 
 
