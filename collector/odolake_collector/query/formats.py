@@ -52,6 +52,8 @@ def plain_values(column: Any) -> list[Any]:
     """Values that JSON can hold, with times and intervals in ISO 8601."""
     if pa.types.is_timestamp(column.type):
         column = _iso_times(column)
+    elif pa.types.is_date(column.type):
+        column = _text(_finite(column, _text(column)))
     values: list[Any] = column.to_pylist()
     if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
         return list(map(_plain, values))
@@ -74,8 +76,10 @@ def _csv_column(column: Any) -> Any:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
-    if is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind):
+    if is_number(kind) or pa.types.is_boolean(kind):
         return column
+    if pa.types.is_date(kind):
+        return _finite(column, _text(column))
     if pa.types.is_timestamp(kind):
         return _iso_times(column)
     if kind not in (pa.string(), pa.large_string()):
@@ -100,18 +104,24 @@ def _header_field(name: str) -> str:
 
 def _iso_times(column: Any) -> Any:
     """Without Python's datetime, which pyarrow makes slowly and by way of pandas."""
-    text = _call(
-        "cast", column.view(pa.timestamp(column.type.unit)), kernels.CastOptions(pa.string())
-    )
-    beyond = _call("starts_with", text, kernels.MatchSubstringOptions("<"))  # SQL's infinity
-    text = _call(
-        "replace_substring", text, kernels.ReplaceSubstringOptions(" ", "T", max_replacements=1)
-    )
+    text = _text(column.view(pa.timestamp(column.type.unit)))
+    with_t = kernels.ReplaceSubstringOptions(" ", "T", max_replacements=1)
+    text = _call("replace_substring", _finite(text, text), with_t)
     if column.type.tz:
         text = _call("binary_replace_slice", text, kernels.ReplaceSliceOptions(99, 99, "Z"))
-    if beyond.true_count:
-        return kernels.call_function("if_else", [beyond, pa.nulls(len(text), text.type), text])
     return text
+
+
+def _text(column: Any) -> Any:
+    return _call("cast", column, kernels.CastOptions(pa.string()))
+
+
+def _finite(column: Any, text: Any) -> Any:
+    """Null in place of SQL's infinite dates and times, which pyarrow shows as `<out of range>`."""
+    beyond = _call("starts_with", text, kernels.MatchSubstringOptions("<"))
+    if not beyond.true_count:
+        return column
+    return kernels.call_function("if_else", [beyond, pa.nulls(len(column), column.type), column])
 
 
 def _call(kernel: str, column: Any, options: Any = None) -> Any:

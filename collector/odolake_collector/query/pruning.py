@@ -55,9 +55,10 @@ def find_scans(connection: Any, sql: str) -> list[Scan] | None:
     unwanted = ",".join(name for (name,) in known if name not in _OPTIMIZERS)
     connection.execute(f"SET disabled_optimizers = '{unwanted}'")
     planning = "SELECT json_serialize_plan($1, optimize := true)"
-    plan = json.loads(connection.execute(planning, [sql]).fetchall()[0][0])
+    text = connection.execute(planning, [sql]).fetchall()[0][0]  # empty for a BIT constant
     connection.execute("RESET disabled_optimizers")
-    return None if plan["error"] else list(_scans(plan["plans"]))
+    plan = json.loads(text) if text else None
+    return None if not plan or plan["error"] else list(_scans(plan["plans"]))
 
 
 def _scans(node: Any) -> Iterator[Scan]:

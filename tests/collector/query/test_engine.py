@@ -63,6 +63,11 @@ def test_tables_without_a_commit_are_empty_and_stay_uncreated(home):
     assert not (home.folder / "lake" / "new").exists()
 
 
+def test_a_query_whose_plan_duckdb_cannot_show(home):
+    sql = "SELECT count(*) FROM signals WHERE bit_count(length(source)::bit & 4::bigint::bit) = 1"
+    assert rows_of(home, sql) == [(80,)]
+
+
 def test_pivot_describe_and_summarize(home):
     pivot = "PIVOT signals ON signal USING count(*) GROUP BY vehicle ORDER BY vehicle; "
     assert rows_of(home, pivot) == [("va", 20, 20), ("vb", 20, 20)]

@@ -55,6 +55,7 @@ def test_text_is_never_a_formula(text):
         ("TIMESTAMP '2024-03-01'", "2024-03-01T00:00:00.000000", None),
         ("TIMESTAMPTZ 'infinity'", None, ""),
         ("DATE '2024-03-01'", "2024-03-01", None),
+        ("DATE 'infinity'", None, ""),
         ("TIME '01:02:03'", "01:02:03", None),
         ("INTERVAL '1 day 10 minutes 41.5 seconds'", "P1DT10M41.5S", None),
         ("INTERVAL '-90 seconds'", "PT-1M-30S", None),
