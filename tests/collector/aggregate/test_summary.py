@@ -9,9 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from odolake_collector.aggregate.settings.configure import configure
-from odolake_collector.aggregate.tables import DERIVED
 from odolake_collector.cli import main
-from odolake_collector.lake.signals import SIGNALS
+from odolake_collector.lake.specs import TABLES
 from odolake_wire.errors import OdolakeError
 from tests.collector.aggregate.lakes import S, at, cut, drive, seconds, series, summary_config, us
 from tests.parts import ROOT
@@ -118,7 +117,7 @@ def test_the_commands(lake, tmp_path):
 
 def test_the_manual_has_every_column_and_its_examples_load(lake, tmp_path):
     sections = (ROOT / "docs/tables.md").read_text().split("\n## ")
-    for spec in (SIGNALS, *DERIVED):
+    for spec in TABLES:
         (section,) = (text for text in sections if text.startswith(f"{spec.name}\n"))
         assert [name for name in spec.schema.names if f"`{name}`" not in section] == []
     manual = (ROOT / "docs/aggregation.md").read_text()
