@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,14 +23,6 @@ def lean_imports() -> Iterator[None]:
     finally:
         for name in hidden:
             del modules[name]
-
-
-def stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # From another thread, because the interrupted one may hold the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    return stop
 
 
 def log_to_stderr(level: int) -> None:

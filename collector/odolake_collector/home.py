@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import msgspec
 
@@ -20,16 +20,17 @@ if TYPE_CHECKING:
     from odolake_collector.lake.table import Table, TableSpec
 
 CONFIG_NAME = "odolake.toml"
+Port = Annotated[int, msgspec.Meta(ge=1, le=65_535)]
 
 
 class Config(Settings, frozen=True):
     """odolake.toml. Each place is an s3:// URL or a folder, relative to the home."""
 
-    lake: str = "lake"
-    vault: str = "vault"
-    archive: str | None = None  # beside a vault on S3, else the folder `archive`
-    broker: Broker | None = None  # if None, that of `broker init`, or else one on loopback
-    embedded_port: int = 1883
+    lake: str = "lake"  # a folder or `s3://BUCKET/PREFIX`; tables are at `LAKE/TENANT/TABLE`
+    vault: str = "vault"  # the same, for keys and pseudonyms; never inside the lake
+    archive: str | None = None  # the same, for raw batches; `archive`, or `VAULT/archive` on S3
+    broker: Broker | None = None  # without it, that of `broker init`, or else the embedded one
+    embedded_port: Port = 1883  # of the embedded broker; whatever listens there already is used
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Home:
         return cls(folder, convert_settings(document, Config, origin))
 
     def __post_init__(self) -> None:
-        self.check_apart_from_vault(self.config.lake)
+        self.check_lake(self.config.lake)
 
     def save(self) -> None:
         document = environment.taken_from(msgspec.to_builtins(self.config), _saved(self.folder))
@@ -84,23 +85,34 @@ class Home:
         return Table(self.lake(tenant).child(spec.name), spec)
 
     def archive(self, tenant: Tenant) -> Store:
-        vault = self.resolve(self.config.vault)
+        return open_store(self.places["archive"], private=True).child(tenant.name)
+
+    @property
+    def places(self) -> dict[str, str]:
+        """The folder or URL of the lake, the vault and the archive."""
+        lake, vault = self.resolve(self.config.lake), self.resolve(self.config.vault)
         default = f"{vault}/archive" if vault.startswith("s3://") else "archive"
-        url = self.resolve(self.config.archive or default)
-        return open_store(url, private=True).child(tenant.name)
+        archive = self.resolve(self.config.archive or default)
+        return {"lake": lake, "vault": vault, "archive": archive}
 
     def resolve(self, place: str) -> str:
         if "://" in place:
             return place.rstrip("/")
         return os.path.normpath(self.folder / Path(place).expanduser())
 
-    def check_apart_from_vault(self, lake: str) -> None:
-        lake, vault = self.resolve(lake), self.resolve(self.config.vault)
-        if f"{vault}/".startswith(f"{lake}/"):
-            raise OdolakeError(
-                f"the vault ({vault}) lies inside the lake ({lake}), where whoever reads the lake"
-                " could undo its pseudonyms; give them separate folders, prefixes or buckets"
-            )
+    def check_lake(self, lake: str) -> None:
+        """Refuses a lake that would hold the vault or the archive."""
+        lake = self.resolve(lake)
+        dangers = {
+            "vault": "whoever reads the lake could undo its pseudonyms",
+            "archive": "the upkeep of one could delete the files of the other",
+        }
+        for name, danger in dangers.items():
+            if f"{self.places[name]}/".startswith(f"{lake}/"):
+                raise OdolakeError(
+                    f"the {name} ({self.places[name]}) lies inside the lake ({lake}), where"
+                    f" {danger}; give them separate folders, prefixes or buckets"
+                )
 
 
 def _saved(folder: Path) -> Any:

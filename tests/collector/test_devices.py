@@ -40,10 +40,16 @@ def test_the_list_has_contact_backlog_and_losses_and_pseudonyms_only_on_request(
 )
 def test_many_from_a_csv_file(fleet, tmp_path, text):
     (tmp_path / "vans.csv").write_text(text, newline="")
-    fleet.run("device", "add-many", "acme", tmp_path / "vans.csv", "--out", tmp_path / "out")
+    said = fleet.run("device", "add-many", "acme", tmp_path / "vans.csv", "--out", tmp_path / "out")
+    assert "Body: VIN_1" in said and "no vehicle can reach it" in said
     config = load_settings(tmp_path / "out/van-a/agent.toml", AgentConfig)
     assert [bus.channel for bus in config.can] == ["can0", "can1"]
     assert [len(fleet.device(name).dbcs) for name in ("van-a", "van-b")] == [1, 0]
+
+
+@pytest.fixture(scope="module")
+def unchanging(tmp_path_factory):
+    return Fleet.at(tmp_path_factory.mktemp("bad-rows"))
 
 
 @pytest.mark.parametrize(
@@ -54,15 +60,16 @@ def test_many_from_a_csv_file(fleet, tmp_path, text):
         ("device\n3.51E+14\n", "spreadsheet"),
         ("device,colour\nvan-a,red\n", "unknown column 'colour'"),
         ("device,can\nvan-a,can0,can1\n", "line 2: more cells than columns"),
+        ("device,dbc,dbc\nvan-a,test.dbc,\n", "two columns 'dbc'"),
         ("device,gnss\nvan-a,yes\n", "`gnss` must be"),
         ("name\nvan-a\n", "`device` column"),
     ],
 )
-def test_a_bad_row_adds_no_device(fleet, tmp_path, text, message):
+def test_a_bad_row_adds_no_device(unchanging, tmp_path, text, message):
     (tmp_path / "vans.csv").write_text(text)
     add = "device", "add-many", "acme", tmp_path / "vans.csv", "--out", tmp_path / "out"
-    assert message in fleet.run(*add, fails=True)
-    assert len(fleet.home.vault.devices("acme")) == 1
+    assert message in unchanging.run(*add, fails=True)
+    assert len(unchanging.home.vault.devices("acme")) == 1
 
 
 def test_a_revocation_reaches_a_running_collector_at_its_next_commit(fleet, tmp_path):

@@ -1,6 +1,7 @@
 import uuid
 
 import boto3
+import pytest
 from cfnlint.api import lint
 
 from odolake_collector.home import Home
@@ -45,3 +46,22 @@ def test_the_vault_is_never_where_a_reader_can_read(tmp_path, bucket):
     fleet.run("init", "--vault", f"{bucket}/vault")
     assert "inside the lake" in fleet.run("provision", "acme", "--bucket", bucket, fails=True)
     assert "inside the lake" in fleet.run("init", "--lake", bucket, fails=True)
+
+
+def test_init_makes_missing_buckets_private_and_leaves_others_alone(tmp_path, bucket):
+    fleet, new = Fleet(Home.open(tmp_path)), f"{bucket}-vault"
+    assert "--make-buckets" in fleet.run("init", "--lake", f"{bucket}/lake", "--vault", new)
+    said = fleet.run("init", "--make-buckets")
+    assert [line for line in said.splitlines() if "Made" in line] == [f"Made {new}"]
+    s3 = boto3.client("s3")
+    block = s3.get_public_access_block(Bucket=new.removeprefix("s3://"))
+    assert all(block["PublicAccessBlockConfiguration"].values())
+    with pytest.raises(s3.exceptions.ClientError, match="NoSuchPublicAccessBlock"):
+        s3.get_public_access_block(Bucket=bucket.removeprefix("s3://"))
+    fleet.run("tenant", "add", "acme")
+
+
+def test_no_tenant_takes_over_the_glue_database_of_another(fleet):
+    fleet.run("tenant", "add", "big-fleet")
+    said = fleet.run("provision", "big_fleet", "--bucket", "other-lake", "--template", fails=True)
+    assert "tenant big-fleet has the Glue database odolake_big_fleet" in said

@@ -17,6 +17,11 @@ def test_tenant_add_says_what_the_policy_keeps(fleet):
     assert "new\tcoarse\tAmerica/Lima" in fleet.run("tenant", "list")
 
 
+@pytest.fixture(scope="module")
+def unchanging(tmp_path_factory):
+    return Fleet.at(tmp_path_factory.mktemp("mistakes"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -27,7 +32,7 @@ def test_tenant_add_says_what_the_policy_keeps(fleet):
         (["tenant", "add", "new", "--lake", "."], "lies inside the lake"),
         (["device", "add", "nobody", "van"], "odolake tenant add nobody"),
         (["device", "add", "acme", "a/b"], "cannot name a device"),
-        (["device", "add", "acme", "van", "--dbc", "absent.dbc"], "absent.dbc: No such file"),
+        (["device", "add", "acme", "van", "--dbc", "absent.dbc"], "No such file"),
         (
             ["device", "add", "acme", "van-one", "--role", "speed=Motion.Sped"],
             "Motion.VehicleSpeed",
@@ -38,11 +43,15 @@ def test_tenant_add_says_what_the_policy_keeps(fleet):
         (["init", "--broker", "mqtt://broker.example:1883"], "needs TLS"),
         (["init", "--lake", "gs://bucket"], "s3://BUCKET"),
         (["init", "--vault", "/elsewhere"], "moves no data"),
+        (["init", "--archive", "/elsewhere"], "copy the archive"),
+        (["export", "acme", "--table", "trips", "--device", ""], "after `--device` is empty"),
+        (["export", "acme", "--table", "trips", "--vehicle="], "after `--vehicle=` is empty"),
+        (["export", "acme", "--table", "track", "-o", "absent/a.geojson"], "writes no .geojson"),
         (["collect", "--replica", "3/2"], "2/3"),
     ],
 )
-def test_a_mistake_gets_one_message_with_the_remedy(fleet, arguments, message):
-    assert message in fleet.run(*arguments, fails=True)
+def test_a_mistake_gets_one_message_with_the_remedy(unchanging, arguments, message):
+    assert message in unchanging.run(*arguments, fails=True)
 
 
 def test_a_bad_config_names_the_file_the_key_and_the_remedy(fleet):
@@ -146,3 +155,9 @@ def test_a_dbc_replaces_only_that_of_its_own_bus(fleet, tmp_path):
 def test_a_shorter_retention_is_asked_about(fleet):
     assert "for good" in fleet.run("tenant", "set", "acme", "--keep", "30", input="n\n", fails=True)
     assert fleet.tenant.keep_days == {}
+
+
+def test_the_archive_is_never_inside_the_lake(tmp_path):
+    fleet = Fleet(Home.open(tmp_path))
+    said = fleet.run("init", "--lake", "s3://fleet", "--archive", "s3://fleet", fails=True)
+    assert "the archive (s3://fleet) lies inside the lake" in said

@@ -161,5 +161,12 @@ def test_the_command_writes_a_log_and_overwrites_none(car, tmp_path):
     truth = json.loads(CliRunner().invoke(main, arguments).stdout)
     assert truth["trips"] == [vars(trip) for trip in car.trips]
     again = CliRunner().invoke(main, [*arguments, "--days", "2"])
-    assert again.exit_code == 1 and "File exists" in again.output
+    assert again.exit_code == 1 and "name a new file" in again.output
     assert len((tmp_path / "car.log").read_text().splitlines()) == truth["frames"]
+
+
+def test_the_command_overwrites_no_other_dbc(tmp_path):
+    (mine := tmp_path / "car.dbc").write_text("my own")
+    result = CliRunner().invoke(main, ["drive", str(tmp_path / "car.log"), "--dbc", str(mine)])
+    assert result.exit_code == 1 and "car.dbc exists" in result.output
+    assert mine.read_text() == "my own" and not (tmp_path / "car.log").exists()

@@ -18,12 +18,12 @@ KEEPALIVE_S = 60
 class Broker(Settings, frozen=True):
     """The `[broker]` table of both programs. Files are relative to the configuration file."""
 
-    url: str = DEFAULT_URL
-    username: str | None = None
-    password: str | None = None
-    ca_file: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
+    url: str = DEFAULT_URL  # any MQTT 3.1.1 broker; off loopback it must be `mqtts://`
+    username: str | None = None  # for a broker that asks for a login
+    password: str | None = None  # that user's
+    ca_file: str | None = None  # the broker's authority, in PEM; without it, the system's
+    cert_file: str | None = None  # the client's certificate, in PEM
+    key_file: str | None = None  # its key, unless `cert_file` holds that too
 
     def __post_init__(self) -> None:
         parts = urlsplit(self.url)

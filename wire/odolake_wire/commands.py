@@ -2,6 +2,9 @@
 
 import importlib
 import pkgutil
+import re
+import signal
+import threading
 from typing import Any
 
 import click
@@ -19,6 +22,7 @@ _EXTRAS = {
             "fastapi",
             "fsspec",
             "h3",
+            "isal",
             "plotly",
             "prometheus_client",
             "pyarrow",
@@ -34,6 +38,15 @@ _EXTRAS = {
 
 class Program(click.Group):
     """Commands import their work inside their bodies, which keeps `--help` instant."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A script's unset variable must not turn `--device "$VAN"` into every device.
+        for before, word in zip([self.name, *args], args, strict=False):
+            if re.fullmatch(r"(--[a-z-]+=)?", word):
+                raise click.UsageError(
+                    f"the value after `{word or before}` is empty; give one, or leave it out", ctx
+                )
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -62,3 +75,12 @@ def program(name: str, package: str, description: str) -> Program:
         for command in getattr(importlib.import_module(f"{package}.{module.name}"), "COMMANDS", ()):
             group.add_command(command)
     return click.version_option(package_name="odolake")(group)
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that SIGTERM and Ctrl-C set."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From another thread, because the interrupted one may hold the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop

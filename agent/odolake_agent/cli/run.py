@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from odolake_agent.process import lean_imports, log_to_stderr, stop_on_signals
+from odolake_agent.process import lean_imports, log_to_stderr
+from odolake_wire.commands import stop_on_signals
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

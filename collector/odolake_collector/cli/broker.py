@@ -31,7 +31,9 @@ def broker() -> None:
     show_default=True,
     help="The broker as collectors reach it.",
 )
-@click.option("--collector-port", type=_PORT, default=8884, show_default=True)
+@click.option(
+    "--collector-port", type=_PORT, default=8884, show_default=True, help="For collectors."
+)
 @click.option("--installed-at", type=_FOLDER, help="Where Mosquitto finds --out, if elsewhere.")
 def init(
     host: str,
@@ -53,9 +55,9 @@ def init(
     site = Site(endpoint(host, port), endpoint(collector_host, collector_port), bind)
     revoked = set_up(Home.open(), site, out, installed_at)
     click.echo(f"Wrote {out}; {revoked:,} certificates are revoked.")
-    click.echo(
-        f"Give it to Mosquitto's user, and run: mosquitto -c {(installed_at or out) / CONF_NAME}"
-    )
+    at = installed_at or out
+    click.echo(f"Run: mosquitto -c {at / CONF_NAME}")
+    click.echo(f"If root starts it, it reads as another user; first: chown -R mosquitto: {at}")
     click.echo(f"`device add --out` now issues certificates for {site.vehicles.url}.")
     if bind == LOOPBACK and not site.vehicles.loopback:
         click.echo("It listens on loopback, where no vehicle can reach it; add --bind 0.0.0.0.")

@@ -4,6 +4,8 @@ from functools import partial
 
 import click
 
+from odolake_wire.commands import stop_on_signals
+
 _monitor_option = partial(
     click.option, "--monitor", metavar="[HOST:]PORT", envvar="ODOLAKE_MONITOR", show_envvar=True
 )
@@ -30,7 +32,13 @@ _monitor_option = partial(
     "--upkeep/--no-upkeep", default=True, show_envvar=True, help="Aggregate and tidy beside ingest."
 )
 @_monitor_option(help="Serve /metrics, /healthz and /readyz; HOST is 127.0.0.1 unless given.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_envvar=True)
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_envvar=True,
+    help="Lines of text, or an object a line.",
+)
 def collect(
     replica: str, connections: int, upkeep: bool, monitor: str | None, log_format: str
 ) -> None:
@@ -38,8 +46,6 @@ def collect(
     import gc
     import os
     import re
-    import signal
-    import threading
 
     from odolake_collector.logs import FORMAT_VARIABLE, start_logging
     from odolake_collector.monitoring.endpoints import Listener, serving
@@ -52,10 +58,7 @@ def collect(
         )
     shards = range(int(match[1]) - 1, SHARDS, int(match[2]))
     listener = Listener.parse(monitor) if monitor else None
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # From another thread, because the interrupted one may hold the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    stop = stop_on_signals()
 
     from odolake_collector.home import Home
     from odolake_collector.ingest.service import Service

@@ -85,12 +85,16 @@ def add(
         click.echo(
             f"Copy {out} to the gateway and run: odolake-agent run --config {out / CONFIG_NAME}"
         )
-        if home.vehicle_broker.loopback:
-            click.echo(
-                f"Its broker, {home.vehicle_broker.url}, is on loopback: no vehicle can reach it,"
-                " only an agent on this machine. For a vehicle, run `odolake broker init HOST` or"
-                " `odolake init --broker mqtts://HOST:8883`, and then this command again."
-            )
+        warn_of_loopback(home)
+
+
+def warn_of_loopback(home: "Home") -> None:
+    if home.vehicle_broker.loopback:
+        click.echo(
+            f"The broker, {home.vehicle_broker.url}, is on loopback: no vehicle can reach it,"
+            " only an agent on this machine. For a vehicle, run `odolake broker init HOST` or"
+            " `odolake init --broker mqtts://HOST:8883`, and then this command again."
+        )
 
 
 def report_scalings(changes: list[str], ask: bool = False) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from odolake_collector.cli.devices import device, report_scalings
+from odolake_collector.cli.devices import device, report_scalings, show_meanings, warn_of_loopback
 
 tenant_argument = click.argument("tenant_name", metavar="TENANT")
 device_argument = click.argument("name", metavar="DEVICE")
@@ -25,8 +25,11 @@ def add_many(tenant_name: str, file: Path, out: Path) -> None:
     tenant = home.vault.tenant(tenant_name)
     changes = (c for row in rows for c in changed_scalings(home, tenant, row.device, row.dbcs))
     report_scalings(list(dict.fromkeys(changes)), ask=True)
-    add_devices(home, tenant, rows, out)
+    for first, *others in add_devices(home, tenant, rows, out):
+        click.echo(f"{first.name} and {len(others):,} like it:" if others else f"{first.name}:")
+        show_meanings(home, tenant, first)
     click.echo(f"{len(rows):,} devices; their folders are in {out}")
+    warn_of_loopback(home)
 
 
 @device.command("list")

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from odolake_collector.rights.request import Request
     from odolake_collector.vault import Tenant
 
+_FORMATS = ("parquet", "csv", "json")
+
 from_option = click.option(
     "--from", "start", metavar="TIME", help="In the tenant's zone, unless it has an offset."
 )
@@ -120,7 +122,7 @@ def _erase(home: "Home", tenant: "Tenant", requests: "list[Request]", yes: bool)
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["parquet", "csv", "json"]),
+    type=click.Choice(_FORMATS),
     help="By default as the output's name ends, else parquet.",
 )
 @click.option("--wide", is_flag=True, help="Give `signals` a column for each signal.")
@@ -147,6 +149,7 @@ def export(
     from odolake_collector.rights import export as exporting
     from odolake_collector.rights.erase import finish_erasures
 
+    kind = kind or _format_of(out, is_file=table is not None)
     home = Home.open()
     tenant = home.vault.tenant(tenant_name)
     finish_erasures(home, tenant.name)
@@ -156,9 +159,14 @@ def export(
     vehicles = [vehicle] if vehicle else [v.pseudonym for v in device.vehicles] if device else []
     period = (moment_us(time, tenant) if time else None for time in (start, end))
     selection = exporting.Selection(table, device, vehicles, next(period), next(period), wide)
-    ending = out.suffix.lower().lstrip(".") if out else ""
-    kind = kind or (ending if ending in ("csv", "json") else "parquet")
     click.echo(f"Exported to {exporting.export(home, tenant, selection, kind, out)}", err=bool(out))
+
+
+def _format_of(out: Path | None, is_file: bool) -> str:
+    ending = out.suffix.lower().lstrip(".") if out else ""
+    if is_file and ending not in ("", *_FORMATS):
+        raise click.UsageError(f"export writes no .{ending}; use one of: {', '.join(_FORMATS)}")
+    return ending if ending in _FORMATS else "parquet"
 
 
 @click.command()

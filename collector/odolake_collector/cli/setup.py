@@ -14,7 +14,10 @@ LOCATIONS = click.Choice(["coarse", "exact", "none"])
 @click.option("--lake", metavar="URL", help="A folder, or s3://BUCKET/PREFIX.")
 @click.option("--vault", metavar="URL", help="The same; never inside the lake.")
 @click.option("--archive", metavar="URL", help="The same, for the encrypted raw batches.")
-def init(broker: str | None, **places: str | None) -> None:
+@click.option(
+    "--make-buckets", is_flag=True, help="Create those that are missing, as private ones."
+)
+def init(broker: str | None, make_buckets: bool, **places: str | None) -> None:
     """Write $ODOLAKE_HOME/odolake.toml. The defaults need no init."""
     from pathlib import Path
 
@@ -35,18 +38,23 @@ def init(broker: str | None, **places: str | None) -> None:
                 place if "://" in place else str(Path(place).expanduser())
             ).url
     home = Home(before.folder, convert_settings(document, Config, "odolake init"))
-    moved = [
-        name
-        for name in ("lake", "vault")
-        if home.resolve(getattr(home.config, name)) != home.resolve(getattr(before.config, name))
-    ]
+    # An archive that is left behind would be out of the reach of erasure and retention.
+    moved = [name for name, place in home.places.items() if place != before.places[name]]
     if moved and before.vault.tenants():
         raise OdolakeError(
             f"this home has tenants, and init moves no data; copy the {moved[0]} yourself and"
             f" then edit {home.folder / CONFIG_NAME}"
         )
+    buckets = [place for place in home.places.values() if place.startswith("s3://")]
+    if make_buckets:
+        from odolake_collector.cloud.apply import make_missing_buckets
+
+        for url in make_missing_buckets(buckets):
+            click.echo(f"Made {url}")
     home.save()
     click.echo(f"Wrote {home.folder / CONFIG_NAME}")
+    if buckets and not make_buckets:
+        click.echo("If its buckets do not exist yet, run `odolake init --make-buckets`.")
 
 
 @click.group()

@@ -117,7 +117,13 @@ def provision(tenant_name: str, bucket: str | None, as_template: bool) -> None:
     url = f"s3://{bucket.removeprefix('s3://')}" if bucket else tenant and home.lake(tenant).url
     if not url or not re.fullmatch(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", url):
         raise click.UsageError("give --bucket NAME: 3 to 63 small letters, digits, dots and -")
-    home.check_apart_from_vault(url)
+    home.check_lake(url)
+    database = template.database_of(tenant_name)
+    for other in home.vault.tenants():
+        if other.name != tenant_name and template.database_of(other.name) == database:
+            raise click.ClickException(
+                f"tenant {other.name} has the Glue database {database}; choose another name"
+            )
     if as_template:
         click.echo(json.dumps(template.template(tenant_name, url.removeprefix("s3://")), indent=2))
         return

@@ -16,12 +16,14 @@ def provision(tenant: str, bucket: str, in_use: bool) -> list[str]:
     with store.explained(unless=("NoSuchBucket",)):
         if not in_use and store.client.list_objects_v2(Bucket=bucket, MaxKeys=1)["KeyCount"]:
             raise OdolakeError(f"{store.url} holds other data, whose rules would be replaced")
-    region, partition = store.client.meta.region_name, store.client.meta.partition
-    resources = template(tenant, bucket, partition)["Resources"]
-    parts = {name: resource["Properties"] for name, resource in resources.items()}
-    session = boto3.Session(region_name=region)
+    parts = _parts(tenant, store)
+    session = boto3.Session(region_name=store.client.meta.region_name)
     with store.explained():
-        _bucket(store, parts["Bucket"], parts["BucketPolicy"]["PolicyDocument"])
+        _private_bucket(store, parts)
+        rules = list(map(_lifecycle_rule, parts["Bucket"]["LifecycleConfiguration"]["Rules"]))
+        store.client.put_bucket_lifecycle_configuration(
+            Bucket=bucket, LifecycleConfiguration={"Rules": rules}
+        )
         arns = [_policy(session.client("iam"), parts[name]) for name in ("Writer", "Reader")]
         tables = [part["TableInput"] for part in parts.values() if "TableInput" in part]
         database = _catalog(
@@ -30,7 +32,28 @@ def provision(tenant: str, bucket: str, in_use: bool) -> list[str]:
     return [f"bucket {store.url}", *(f"policy {arn}" for arn in arns), f"Glue database {database}"]
 
 
-def _bucket(store: S3Store, wanted: Json, policy: Json) -> None:
+def make_missing_buckets(urls: list[str]) -> list[str]:
+    """Returns those that it made. One that exists may hold other things, so it is left as it is.
+    They get no lifecycle: its prefixes are those of a tenant's own bucket."""
+    made = []
+    for url in urls:
+        store = S3Store(f"s3://{S3Store(url).bucket}")
+        with store.explained():
+            try:
+                store.client.list_objects_v2(Bucket=store.bucket, MaxKeys=1)
+            except store.client.exceptions.NoSuchBucket:
+                _private_bucket(store, _parts("shared", store))
+                made.append(store.url)
+    return made
+
+
+def _parts(tenant: str, store: S3Store) -> Json:
+    resources = template(tenant, store.bucket, store.client.meta.partition)["Resources"]
+    return {name: resource["Properties"] for name, resource in resources.items()}
+
+
+def _private_bucket(store: S3Store, parts: Json) -> None:
+    wanted, policy = parts["Bucket"], parts["BucketPolicy"]["PolicyDocument"]
     s3, at = store.client, {"Bucket": store.bucket}
     region = s3.meta.region_name
     place = {"CreateBucketConfiguration": {"LocationConstraint": region}}
@@ -45,8 +68,6 @@ def _bucket(store: S3Store, wanted: Json, policy: Json) -> None:
         for rule in wanted["BucketEncryption"]["ServerSideEncryptionConfiguration"]
     ]
     s3.put_bucket_encryption(**at, ServerSideEncryptionConfiguration={"Rules": encryption})
-    rules = list(map(_lifecycle_rule, wanted["LifecycleConfiguration"]["Rules"]))
-    s3.put_bucket_lifecycle_configuration(**at, LifecycleConfiguration={"Rules": rules})
     if s3.meta.endpoint_url.startswith("https://"):  # on a plain one it would lock everyone out
         s3.put_bucket_policy(**at, Policy=json.dumps(policy))
 

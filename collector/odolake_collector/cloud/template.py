@@ -11,8 +11,13 @@ from odolake_collector.rights.export import EXPORT_DAYS
 Json = dict[str, Any]
 
 
+def database_of(tenant: str) -> str:
+    """Athena takes no hyphen in the name."""
+    return f"odolake_{tenant.replace('-', '_')}"
+
+
 def template(tenant: str, bucket: str, partition: str = "aws") -> Json:
-    database, arn = f"odolake_{tenant.replace('-', '_')}", f"arn:{partition}:s3:::{bucket}"
+    database, arn = database_of(tenant), f"arn:{partition}:s3:::{bucket}"
     account = {"Ref": "AWS::AccountId"}
     resources: Json = {
         "Bucket": _resource("S3::Bucket", **_bucket(bucket))

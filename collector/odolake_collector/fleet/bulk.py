@@ -11,7 +11,7 @@ from odolake_collector.fleet.devices import set_device
 from odolake_collector.fleet.gateway import Sources, check_folder, write_folder
 from odolake_collector.home import Home
 from odolake_collector.meanings import parse_roles
-from odolake_collector.vault import Tenant
+from odolake_collector.vault import Device, Tenant
 from odolake_dbc.dbc_file import DbcFile
 from odolake_wire.errors import OdolakeError
 from odolake_wire.topics import DEVICE_PATTERN
@@ -28,14 +28,17 @@ class Row:
     sources: Sources
 
 
-def add_devices(home: Home, tenant: Tenant, rows: list[Row], out: Path) -> None:
-    """Each device's folder goes under `out`."""
+def add_devices(home: Home, tenant: Tenant, rows: list[Row], out: Path) -> list[list[Device]]:
+    """Each device's folder goes under `out`. Returns them, grouped by their DBCs and roles."""
     for row in rows:
         check_folder(out / row.device, tenant.name, row.device)
     listed: set[Hashable] = set()
+    alike: dict[Hashable, list[Device]] = {}
     for row in rows:
         device = set_device(home, tenant, row.device, row.dbcs, row.roles, listed)
         write_folder(home, tenant, device, row.sources, out / row.device)
+        alike.setdefault(device.reading, []).append(device)
+    return list(alike.values())
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -78,6 +81,10 @@ def _records(path: Path) -> list[tuple[int, dict[str, str]]]:
             continue
         if unknown := set(header) - {*COLUMNS, "", "note", "notes", "remarks", "comment"}:
             raise OdolakeError(f"{path}: unknown column {min(unknown)!r}; use {', '.join(COLUMNS)}")
+        if twice := [name for name in COLUMNS if header.count(name) > 1]:
+            raise OdolakeError(
+                f"{path} has two columns {twice[0]!r}; use one, and part values by |"
+            )
         reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
         found = [(start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
         if surplus := [number for number, cells in found if any(cells[len(header) :])]:

@@ -68,7 +68,7 @@ def describe_policy(tenant: Tenant) -> list[str]:
 
 def _check_place(home: Home, tenant: Tenant) -> None:
     ours = f"{home.lake(tenant).url}/"
-    home.check_apart_from_vault(ours)
+    home.check_lake(ours)
     for other in home.vault.tenants():
         theirs = f"{home.lake(other).url}/"
         if ours.startswith(theirs) or theirs.startswith(ours):

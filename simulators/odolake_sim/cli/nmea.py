@@ -1,8 +1,11 @@
 """`odolake-sim nmea`."""
 
+from pathlib import Path
+
 import click
 
-from odolake_agent.process import stop_on_signals
+from odolake_sim.cli.ports import link_option, offer
+from odolake_wire.commands import stop_on_signals
 
 _ROLLOVER_US = 1024 * 7 * 86_400_000_000
 
@@ -17,14 +20,14 @@ _ROLLOVER_US = 1024 * 7 * 86_400_000_000
     help="A reader set to another gets noise.",
 )
 @click.option("--rollover", is_flag=True, help="Give dates 1,024 weeks early, as old receivers do.")
-def nmea(seed: int, baud: int, rollover: bool) -> None:
+@link_option
+def nmea(seed: int, baud: int, rollover: bool, link: Path | None) -> None:
     """Be a GNSS receiver in a driving car, until Ctrl-C. Prints the port to open."""
     from odolake_sim.nmea import drive, serve_receiver, timed
 
     stop = stop_on_signals()
     with serve_receiver(timed(drive(seed), -_ROLLOVER_US * rollover), baud) as port:
-        click.echo(port)
-        stop.wait()
+        offer(port, link, stop)
 
 
 COMMANDS = [nmea]

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from odolake_agent.process import stop_on_signals
+from odolake_sim.cli.ports import link_option, offer
 from odolake_sim.obd.faults import Fault
+from odolake_wire.commands import stop_on_signals
 
 if TYPE_CHECKING:
     from odolake_sim.obd.ecu import Ecu
@@ -21,12 +23,18 @@ def _codes(_context: click.Context, _option: click.Parameter, codes: tuple[str, 
     return tuple(code.upper() for code in codes)
 
 
+def _vin(_context: click.Context, _option: click.Parameter, vin: str | None) -> str | None:
+    if vin is not None and not re.fullmatch("[0-9A-Za-z]{17}", vin):
+        raise click.BadParameter("a VIN is 17 letters and digits")
+    return vin
+
+
 def _vehicle_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option(
             "--code", "codes", multiple=True, callback=_codes, help="A stored code, such as P0171."
         ),
-        click.option("--vin", help="The VIN that it gives."),
+        click.option("--vin", callback=_vin, help="The VIN that it gives."),
         click.option("--gearbox", is_flag=True, help="Add a second ECU."),
         click.option(
             "--park-after",
@@ -109,12 +117,14 @@ def ecu_command(
     multiple=True,
     help="Behave as a clone with this fault.",
 )
+@link_option
 @_vehicle_options
 def elm327_command(
     tcp_port: int | None,
     baud: int,
     protocol: int,
     faults: tuple[str, ...],
+    link: Path | None,
     delay_ms: float,
     **vehicle: Any,
 ) -> None:
@@ -124,14 +134,15 @@ def elm327_command(
     from odolake_sim.obd.errand import wheel_frames
     from odolake_sim.obd.serve import serve_pty, serve_tcp
 
+    if link and tcp_port is not None:
+        raise click.UsageError("--link is for a pty; leave out either it or --tcp")
     stop = stop_on_signals()
     ecus = _ecus(**vehicle)
     bus = VehicleBus(ecus, protocol, delay_ms / 1000, transmissions=None)
     bus.traffic = lambda time_s: wheel_frames(ecus[0].state(time_s))
     elm = Elm327(bus, baud, [Fault(fault) for fault in faults])
     with serve_pty(elm) if tcp_port is None else serve_tcp(elm, tcp_port) as port:
-        click.echo(port)
-        stop.wait()
+        offer(port, link, stop)
 
 
 COMMANDS = [ecu_command, elm327_command]

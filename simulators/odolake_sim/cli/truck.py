@@ -1,3 +1,5 @@
+"""`odolake-sim truck`."""
+
 import click
 
 _STEP_US = 20_000
@@ -16,7 +18,14 @@ def _faults(
 @click.option("--channel", default="vcan0", show_default=True, help="The bus to send on.")
 @click.option("--interface", default="socketcan", show_default=True, help="Any of python-can's.")
 @click.option("--speed", type=click.FloatRange(0, 250), default=80, show_default=True, help="km/h")
-@click.option("--fault", "faults", multiple=True, metavar="SPN:FMI", callback=_faults)
+@click.option(
+    "--fault",
+    "faults",
+    multiple=True,
+    metavar="SPN:FMI",
+    callback=_faults,
+    help="An active fault, such as 100:1.",
+)
 @click.option("--seconds", type=click.FloatRange(0, 1e9), help="Stop after this long.")
 def truck(
     channel: str,
@@ -55,4 +64,4 @@ def truck(
         ) from error
 
 
-COMMANDS = (truck,)
+COMMANDS = [truck]

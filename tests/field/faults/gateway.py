@@ -15,7 +15,8 @@ import sys
 import time
 from pathlib import Path
 
-from odolake_agent.process import lean_imports, stop_on_signals
+from odolake_agent.process import lean_imports
+from odolake_wire.commands import stop_on_signals
 
 with lean_imports():
     from odolake_agent.clock import Clock, SystemTime
