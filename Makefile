@@ -17,7 +17,7 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not field'
-	@echo 'Left out: the tests on vcan, systemd, the image and clean installs; see docs/testing.md.'
+	@echo 'Left out: the tests on vcan, systemd, the image, clean installs and long recipes; see docs/testing.md.'
 
 field: install
 	$(BIN)/pytest -m field
@@ -32,7 +32,7 @@ bench: install
 	$(BIN)/python -m benchmarks
 
 docs: install
-	$(BIN)/python -m tests.system.reference > docs/commands.md
+	$(BIN)/python -m manual
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \

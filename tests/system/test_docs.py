@@ -1,42 +1,58 @@
-"""The manual is run, so that it cannot drift."""
+"""The manual is held to the code, so that it cannot drift."""
 
-import os
 import re
-import subprocess
 
 import click
 import pytest
 
-from tests.parts import BIN, ROOT
-from tests.system import reference
+import manual
+from manual import commands, configuration, keys
+from tests.parts import ROOT
+from tests.system.pages import PAGES, README, blocks
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PROGRAMS = {p.name: p for p in (reference.collector, reference.agent, reference.simulator)}
-
-
-def test_the_readmes_first_steps_give_trips(tmp_path):
-    script = re.search(r"executed by.*?```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
-    (tmp_path / ".venv").symlink_to(BIN.parent)
-    (tmp_path / "simulators").symlink_to(ROOT / "simulators")
-    environment = {name: value for name, value in os.environ.items() if name != "ODOLAKE_HOME"}
-    result = subprocess.run(
-        ["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    assert re.search(r"distance_km.*\d{4}-\d\d-\d\d", result.stdout, re.DOTALL)
+PROGRAMS = {program.name: program for program in commands.PROGRAMS}
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference.reference(), "run `make docs`"
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", manual.PAGES)
+def test_a_generated_page_is_current(name):
+    assert (ROOT / "docs" / name).read_text() == manual.PAGES[name](), "run `make docs`"
+
+
+def test_no_meaning_outlives_its_key():
+    known = {
+        (owner.__name__, field.encode_name)
+        for file in configuration.FILES
+        for _, model, field in keys.fields(file)
+        for owner in model.__mro__
+    }
+    written = {(model, key) for model, meanings in keys.MEANINGS.items() for key in meanings}
+    assert {model for model, _ in written - known} == {"environment"}
+
+
+def test_every_variable_that_the_source_names_is_in_the_reference():
+    sources = "".join(path.read_text() for path in ROOT.glob("*/odolake_*/**/*.py"))
+    read = r'(?:environ\b.{1,5}|envvar=|(?:VARIABLE|PASSPHRASE) = )"(ODOLAKE_\w+)"'
+    assert {"ODOLAKE_HOME"} < set(re.findall(read, sources)) <= set(configuration.variables())
+
+
+def test_the_readme_leads_to_every_page():
+    assert not [page for page in ROOT.glob("docs/*.md") if page.name not in README.read_text()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_commands_exist_with_their_options(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
-    for line in re.findall(r"^(?:sudo )?(odolake[a-z-]* .*)", blocks, re.MULTILINE):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
+        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+    script = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    for line in re.findall(r"^(?:sudo )?(odolake[a-z-]* .*)", script, re.MULTILINE):
         name, *words = re.split(r"\s[|>&]", line)[0].split("  #")[0].split()
         command = PROGRAMS[name]
         while isinstance(command, click.Group):
