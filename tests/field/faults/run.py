@@ -178,7 +178,7 @@ def run_faults(folder, bucket, s3_port, count, seed, say=lambda news: None):
         for number, fault in enumerate(faults[:count], 1):
             time.sleep(chance.uniform(0, 0.2))
             field.strike(fault, chance)
-            if chance.random() < 0.2 or number == count:
+            if chance.random() < 0.15 or number == count:
                 field.recover()
             say(number)
         for gateway in field.gateways:
