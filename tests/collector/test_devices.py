@@ -123,7 +123,11 @@ def test_limits_refill_with_time(fleet):
     assert [limits.allow(tenant, 400_000, 6 * 3600) for _ in range(2)] == [True, False]
 
 
-@pytest.mark.parametrize("location", ["coarse", "none"])
+@pytest.mark.parametrize(
+    ("storage_url", "location"),
+    [("folder", "coarse"), ("folder", "none"), ("s3", "coarse")],
+    indirect=["storage_url"],
+)
 def test_tightening_gives_what_that_policy_would_have_stored(tmp_path, storage_url, location):
     def stored(fleet):
         fleet.run("aggregate", "acme")

@@ -51,7 +51,7 @@ def test_links_lead_somewhere_and_commands_exist_with_their_options(page):
         linked = page.parent / (target or page.name)
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
-    script = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    script = "".join(blocks(page, "sh") + blocks(page, "")).replace("\\\n", " ")
     for line in re.findall(r"^(?:sudo )?(odolake[a-z-]* .*)", script, re.MULTILINE):
         name, *words = re.split(r"\s[|>&]", line)[0].split("  #")[0].split()
         command = PROGRAMS[name]

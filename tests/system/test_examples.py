@@ -102,6 +102,11 @@ def test_an_example_file_loads(page, language, text, tmp_path):
     pytest.fail(f"no loader takes this block of {page.name}: {refusals}")
 
 
+def test_no_example_file_lacks_its_language():
+    untagged = (text for page in PAGES for text in blocks(page, ""))
+    assert not [text for text in untagged if re.match(r'\s*(\{\s*"|\[+\w+\]+\n|\w+ = )', text)]
+
+
 def test_deploy_holds_no_example_that_is_passed_over():
     """tests/field/test_container.py reads the compose file."""
     assert not [f for f in (ROOT / "deploy").rglob("*") if f.suffix in (".toml", ".json", ".csv")]
