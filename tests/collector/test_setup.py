@@ -44,9 +44,9 @@ def unchanging(tmp_path_factory):
         (["init", "--lake", "gs://bucket"], "s3://BUCKET"),
         (["init", "--vault", "/elsewhere"], "moves no data"),
         (["init", "--archive", "/elsewhere"], "copy the archive"),
-        (["export", "acme", "--table", "trips", "--device", ""], "after `--device` is empty"),
-        (["export", "acme", "--table", "trips", "--vehicle="], "after `--vehicle=` is empty"),
-        (["export", "acme", "--table", "track", "-o", "absent/a.geojson"], "writes no .geojson"),
+        (["export", "acme", "--table", "trips", "--device", ""], "--device is empty"),
+        (["export", "acme", "--table", "trips", "--vehicle="], "--vehicle is empty"),
+        (["export", "acme", "--table", "track", "-o", "/dev/null/a.geojson"], "writes no .geojson"),
         (["collect", "--replica", "3/2"], "2/3"),
     ],
 )

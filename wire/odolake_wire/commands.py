@@ -5,6 +5,7 @@ import pkgutil
 import re
 import signal
 import threading
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -41,11 +42,10 @@ class Program(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A script's unset variable must not turn `--device "$VAN"` into every device.
-        for before, word in zip([self.name, *args], args, strict=False):
+        for before, word in pairwise(["", *args]):
             if re.fullmatch(r"(--[a-z-]+=)?", word):
-                raise click.UsageError(
-                    f"the value after `{word or before}` is empty; give one, or leave it out", ctx
-                )
+                what = word.rstrip("=") or (before if before.startswith("-") else "an argument")
+                raise click.UsageError(f"{what} is empty; give it a value, or leave it out", ctx)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
