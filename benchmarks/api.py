@@ -106,7 +106,7 @@ def ask(pid, client, path):
 def main() -> None:
     choice, servers = Choice.parse(__doc__), []
     choice.among(ROWS)
-    counts = choice.sizes(VEHICLES)
+    counts = choice.sizes(VEHICLES, least=15)  # a partner sees only cells of ten or more
     isolate()
     with scratch() as root, ExitStack() as stack:
         for count in counts:

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from benchmarks import homes, importers
@@ -35,7 +35,8 @@ class Row:
     ready: str | None = None  # what it prints once ready, if it runs until it is stopped
     grows: bool = True
     also_on_s3: bool = False
-    env: tuple[tuple[str, str], ...] = ()
+    env: dict = field(default_factory=dict)  # for `line` alone
+    without: str | None = None  # a file that is deleted first
 
 
 chief, fixed = partial(Row, also_on_s3=True), partial(Row, grows=False)
@@ -49,13 +50,14 @@ PUSH, BACKUP = "profile push acme profile.toml", "vault backup vault.backup"
 SOURCES = "device add acme van-0 --obd {adapter} --gnss {receiver} --out van-0"
 ONE_SIGNAL = "FROM signals WHERE vehicle = '{vehicle}' AND signal = 'VehicleSpeed'"
 ROWS = {
-    "init": fixed("init --broker mqtt://127.0.0.1:{broker}", env=(("ODOLAKE_HOME", "new"),)),
+    "init": fixed("init --broker mqtt://127.0.0.1:{broker}", env={"ODOLAKE_HOME": "new"}),
     "tenant add": chief("tenant add other"),
     "tenant list": Row("tenant list"),
-    "tenant set, a tighter policy": chief("tenant set acme --location none --yes"),
+    "tenant set, a tighter policy": Row("tenant set acme --location none --yes"),
     "tenant set, retention": Row("tenant set acme --keep signals=4 --yes"),
-    "tenant remove, with its wait": Row("tenant remove acme --yes"),
-    "provision": fixed("provision acme --bucket acme-lake --template"),
+    # It would wait for the collectors if it saw that one had just been at work.
+    "tenant remove": Row("tenant remove acme --yes", without="home/vault/tenants/acme/status.json"),
+    "provision --template": fixed("provision acme --bucket acme-lake --template"),
     "device add": chief("device add acme new --dbc car.dbc --can can0 --out new"),
     "device add, another DBC": Row("device add acme van-0 --dbc corrected.dbc --yes"),
     "device add-many": chief("device add-many acme devices.csv --out new"),
@@ -90,14 +92,14 @@ ROWS = {
     "erase, a device": chief("erase acme van-0 --yes"),
     "erase --trip": Row("erase acme van-0 --trip {trip} --yes"),
     "erase --requests": Row("erase acme --requests requests.jsonl --yes"),
-    "audit": Row("audit acme", before=(f"{PUSH} --all",)),
+    "audit": Row("audit acme"),
     "replay, a device": chief("replay acme van-0"),
     "replay, all": Row("replay acme"),
-    "upkeep": chief("upkeep"),
+    "upkeep": chief("upkeep acme"),
     "vault backup": chief(BACKUP),
-    "vault restore": Row("vault restore vault.backup", before=(BACKUP, "rm home/vault")),
+    "vault restore": Row("vault restore vault.backup", (BACKUP,), env={"ODOLAKE_VAULT": "new"}),
     "token add": Row("token add acme --role partner --grant van-0"),
-    "token list": Row("token list acme"),
+    "token list": chief("token list acme"),
     "token revoke": Row("token revoke acme {token}"),
     "serve, until ready": Row("serve --port 0", ready="/api/"),
     "agent run, until ready": Row(
@@ -114,7 +116,8 @@ ROWS = {
     "agent scan": fixed("odolake-agent scan --port {adapter} --json", beside=("adapter",)),
     "sim drive": Row("odolake-sim drive new.log --days {growth} --trips 10"),
     "sim fleet, 5 s": Row(
-        "odolake-sim fleet --vehicles {devices} --seconds 5 --drop 0", beside=("collector",)
+        "odolake-sim fleet --vehicles {devices} --seconds 5 --drop 0 --delay 0",
+        beside=("collector",),
     ),
     "sim elm327, until ready": fixed("odolake-sim elm327", ready=""),
     "sim nmea, until ready": fixed("odolake-sim nmea", ready=""),
@@ -123,6 +126,7 @@ ROWS = {
     "sim truck, 1 s": fixed("odolake-sim truck --interface virtual --seconds 1"),
 }
 ROWS |= {f"S3, {name}": row for name, row in ROWS.items() if row.also_on_s3}
+ROWS["S3, provision"] = fixed("provision other --bucket other-lake")
 
 
 def typed(line):
@@ -141,24 +145,23 @@ def check_coverage():
 def cost_of(row, template, names, s3=None):
     with scratch() as folder, ExitStack() as services:
         shutil.copytree(template, folder, dirs_exist_ok=True)
-        env = {"ODOLAKE_BACKUP_PASSPHRASE": homes.PASSPHRASE, **dict(row.env)}
+        env = {"ODOLAKE_BACKUP_PASSPHRASE": "a passphrase for benchmarks"}
         env |= s3.holding(folder / "home") if s3 else {}
         names = {**names, "monitor": free_port()}
 
         def start(each):
             words = [word.format(**names) for word in shlex.split(typed(each.line))]
             if each.ready is None:
-                return run(*words, folder=folder, env=env)
-            service = serving(*words, ready=each.ready, folder=folder, env=env)
+                return run(*words, folder=folder, env=env | each.env)
+            service = serving(*words, ready=each.ready, folder=folder, env=env | each.env)
             return services.enter_context(service)[1]
 
         for name in row.beside:
             names[name] = start(SERVICES[name]).output
         for line in row.before:
-            if line.startswith("rm "):
-                shutil.rmtree(folder / line.removeprefix("rm "))
-            else:
-                start(Row(line))
+            start(Row(line))
+        if row.without:
+            (folder / row.without).unlink()
         return s3.counting(partial(start, row)) if s3 else start(row)
 
 

@@ -17,11 +17,12 @@ from benchmarks.programs import run
 from odolake_agent.counters import Counters
 from odolake_agent.spool.entry import Entry
 from odolake_agent.spool.spool import Spool
+from odolake_collector.fleet.tenants import add_tenant
 from odolake_collector.home import Config, Home
+from odolake_collector.web.tokens import add_token
 from odolake_sim.vehicle import DBC_PATH, can_frames, simulate, write_candump
 from odolake_wire.frames import Frames
 
-PASSPHRASE = "a passphrase for benchmarks"
 FIRST_DAY = dt.datetime.now(dt.UTC).date() - dt.timedelta(5)  # retention counts from today
 _FIRST_US = (FIRST_DAY - dt.date(1970, 1, 1)).days * 86_400_000_000
 _ROUTES = 3
@@ -119,13 +120,15 @@ def build(folder, size, broker_port):
     """Returns the names that commands need: a pseudonym, a trip and a token."""
 
     def odolake(*arguments):
-        environment = {"ODOLAKE_BACKUP_PASSPHRASE": PASSPHRASE}
-        return run("odolake", *arguments, folder=folder, env=environment).output
+        return run("odolake", *arguments, folder=folder).output
 
     # With `embedded_port`, the broker that listens there is used, and `broker init` still works.
     home = Home(folder / "home", Config(embedded_port=broker_port))
     home.save()
     devices = enrol(home, "acme", size.devices, DBC_PATH)
+    for number in range(size.devices // 10):
+        add_tenant(home, f"idle-{number}")
+    tokens = [add_token(home, home.vault.tenant("acme"), "viewer")[0] for _ in devices]
     _drive(home, devices, size)
     _write_files(folder, size)
     odolake("aggregate", "acme")
@@ -137,5 +140,5 @@ def build(folder, size, broker_port):
     return {
         "vehicle": vehicle,
         "trip": odolake("sql", "acme", query, "--format", "csv").split()[-1].strip('"'),
-        "token": odolake("token", "add", "acme", "--role", "viewer").strip(),
+        "token": tokens[0],
     }

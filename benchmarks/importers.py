@@ -48,7 +48,7 @@ JOBS = {
     "import CANedge MF4": Job("edge.mf4", whole(recordings.write_canedge_mf4), FRAMES, "asammdf"),
     "import sorted MF4": Job("sorted.mf4", whole(recordings.write_sorted_mf4), FRAMES, "asammdf"),
     f"import files of {formats.FRAMES_A_FILE} frames": Job(
-        "logs", formats.small_files, 5_000, "cantools"
+        "logs", formats.small_files, 10_000, "cantools"
     ),
     "import Torque": Job("trackLog.csv", formats.torque, 30_000, "pandas", "rows"),
     "import Car Scanner": Job(

@@ -34,8 +34,8 @@ class Choice:
         parser.add_argument("--scale", type=float, default=1, help="times the usual inputs")
         return cls(**vars(parser.parse_args()))
 
-    def sizes(self, usual):
-        small = max(1, round(usual * self.scale))
+    def sizes(self, usual, least=1):
+        small = max(least, round(usual * self.scale))
         return small, GROWTH * small
 
     def among(self, rows):
