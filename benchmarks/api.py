@@ -38,6 +38,7 @@ ROWS = {
     "page vehicle": f"acme/pages/vehicle/{{vehicle}}?from={FIRST}",
     "page trip": "acme/pages/trip/{trip}",
     "page map": f"acme/pages/map?from={FIRST}",
+    "page routes": f"acme/pages/routes?from={FIRST}",
     "page map, for a partner": f"acme/pages/map?from={FIRST}",
     "page signals": "acme/pages/signals/{vehicle}",
     "page plot": f"acme/pages/plot/{{plotted}}?message=CAR&signal=Speed&from={FIRST}",

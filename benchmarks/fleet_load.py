@@ -5,11 +5,11 @@ connection, so this measures the collector, and not what TLS connections cost a 
 """
 
 import argparse
-import os
 import statistics
 import tempfile
 from pathlib import Path
 
+from benchmarks.measure import cpu_s, memory_mb, verdict
 from odolake_collector.home import Config, Home
 from odolake_sim.fleet.air import Weather
 from odolake_sim.fleet.batches import SECONDS_A_BATCH, VALUES_A_BATCH
@@ -20,19 +20,6 @@ from tests.parts import BIN, Process, free_port, mosquitto_process, wait_until
 
 TENANT = "load"
 MOST_MB = 1000
-
-
-def cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mb(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
 
 
 def main() -> None:
@@ -61,7 +48,7 @@ def main() -> None:
             weather = Weather(0.001, 0.001, 0.2, given.steady, given.outage)
             fleet = Fleet(home, TENANT, devices, weather)
             end = fleet.run(back_s + given.after, lambda now: readings.append((now, cpu_s(pid))))
-            memory_mb = peak_mb(pid)
+            peak_mb = memory_mb(pid)
         finally:
             collector.kill()
             broker.kill()
@@ -89,7 +76,7 @@ def main() -> None:
         f" batches to one a vehicle in {caught_up_s:.0f} s;"
         f" recovery while they drive on {verdict(caught_up_s < given.after)}"
     )
-    print(f"peak memory {memory_mb:.0f} MB; under {MOST_MB} MB {verdict(memory_mb < MOST_MB)}")
+    print(f"peak memory {peak_mb:.0f} MB; under {MOST_MB} MB {verdict(peak_mb < MOST_MB)}")
     print(f"{values:,} values stored once each; {end.sent / end.made:.2f} messages a batch")
 
 

@@ -25,6 +25,8 @@ def load_dbc(path: Path, allow_empty: bool = False) -> Database:
 
 def read_dbc(path: Path) -> bytes:
     """No more of it than shows that it is too large, for a log may be given by mistake."""
+    if path.is_dir():
+        raise OdolakeError(f"{path} is a folder; give each DBC in it with a --dbc of its own")
     with open_bytes(path) as file:
         return file.read(MAX_DBC_BYTES + 1)
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from odolake_collector.ingest import committer
+from odolake_collector.ingest.status import read_status
 from odolake_collector.lake import ledger as ledger_module
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
 from odolake_collector.lake.log import Log
@@ -30,6 +31,8 @@ def test_shuffled_and_repeated_batches_are_stored_once(any_fleet):
     for start in range(0, 24, 8):
         assert {r.verdict for r in any_fleet.collect(*sent[start : start + 8])} == {Verdict.STORED}
     assert any_fleet.values() == list(range(60))
+    totals = read_status(any_fleet.home.vault.documents("acme")).totals
+    assert totals["batches_stored"] == 12 and totals["batches_repeated"] > 0
 
 
 def test_one_sequence_in_two_streams_or_two_devices_is_two_batches(fleet):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import cantools
 import pytest
 
+from odolake_dbc.dbc_file import DbcFile
 from odolake_dbc.layout import Signal
 from odolake_dbc.load import dbc_text, load_dbc, parse_dbc
 from odolake_dbc.repair import mend
@@ -261,3 +262,8 @@ def test_every_public_file_loads_and_equals_cantools(recordings):
             assert database.repairs, path
             expected = by_cantools(mend(text))
         assert by_id(database) == expected, path
+
+
+def test_a_folder_in_place_of_a_dbc_names_the_remedy(tmp_path):
+    with pytest.raises(OdolakeError, match="is a folder; give each DBC"):
+        DbcFile.read(str(tmp_path))

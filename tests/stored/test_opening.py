@@ -33,6 +33,8 @@ def fleet(tmp_path):
 def test_every_table_keeps_its_rows_through_upkeep_and_a_rebuild(fleet, facts):
     for table, rows in facts["tables"].items():
         assert dump(fleet, table) == rows, table
+        answer = fleet.run("sql", "acme", f"FROM {table}", "--format", "json")
+        assert len(json.loads(answer)) == len(rows), table
     assert fleet.values() == STORED and len(facts["tables"]["trips"]) == 1
     fleet.run("aggregate", "acme")
     fleet.run("upkeep")

@@ -1,17 +1,17 @@
 """agent.toml: written by `odolake device add`, read by the agent."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, field
 
 from odolake_wire.broker import Broker
+from odolake_wire.location import Location
 from odolake_wire.obd_config import Obd as Obd
 from odolake_wire.profile import Messages
 from odolake_wire.seal import KEY_BYTES
 from odolake_wire.settings import Settings
 from odolake_wire.topics import DEVICE_PATTERN, SHARDS, TENANT_PATTERN, Address
 
-Location = Literal["coarse", "exact", "none"]
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 

@@ -116,7 +116,7 @@ def status(tenant_name: str | None, as_json: bool) -> None:
         return
     for name, counts in found.items():
         if any(counts.values()) or not name.startswith("("):
-            click.echo(name if any(counts.values()) else f"{name}: nothing received yet")
+            click.echo(name if any(counts.values()) else f"{name}: nothing from a gateway yet")
         for kind, of_kind in counts.items():
             if of_kind:
                 click.echo(f"  {kind.replace('_', ' ')}: {counted(of_kind, None)}")

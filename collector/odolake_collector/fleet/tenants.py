@@ -7,8 +7,8 @@ from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.specs import FOLDERS
 from odolake_collector.vault import Tenant
 from odolake_dbc.logs.times import zone_of
-from odolake_wire.agent_config import Location
 from odolake_wire.errors import OdolakeError
+from odolake_wire.location import Location
 
 _POSITION = {
     "coarse": (

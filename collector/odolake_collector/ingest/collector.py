@@ -107,7 +107,8 @@ class Collector:
 
     def _report(self, tenant: str, progress: Progress) -> None:
         self._acknowledge(progress.outcomes)
-        totals = Counter(f"batches_{each.verdict.name.lower()}" for each in progress.outcomes)
+        ends = ("repeated" if o.repeated else o.verdict.name.lower() for o in progress.outcomes)
+        totals = Counter(f"batches_{end}" for end in ends)
         totals.update(frames=progress.tally.frames, values=progress.values)
         self.counts.took(tenant, +totals, progress.tally)
         for outcome in progress.outcomes:

@@ -15,7 +15,7 @@ from odolake_collector.ingest.gate import Arrival
 from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
-from odolake_collector.lake.ledger import Ledger, Stream
+from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
 from odolake_collector.lake.retry import retrying
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, Snapshot
@@ -36,6 +36,7 @@ class Outcome:
     arrival: Arrival
     verdict: Verdict
     reason: str = ""
+    repeated: bool = False  # it was stored before it came this time
 
 
 @dataclass
@@ -57,6 +58,8 @@ class Committer:
         """Reports each arrival's outcome once it is certain. Raises if the storage fails."""
         waiting = {(arrival.key, arrival.delivery.sequence): arrival for arrival in arrivals}
 
+        new: set[tuple[StreamKey, int]] = set()
+
         def settle(progress: Progress) -> None:
             for outcome in progress.outcomes:
                 del waiting[outcome.arrival.key, outcome.arrival.delivery.sequence]
@@ -64,12 +67,17 @@ class Committer:
 
         def step() -> None:
             ledger = self._ledger(list(waiting.values()))
-            stored = [a for (key, number), a in waiting.items() if number in ledger.stream(key)]
+            stored = [
+                Outcome(arrival, Verdict.STORED, repeated=(key, number) not in new)
+                for (key, number), arrival in waiting.items()
+                if number in ledger.stream(key)
+            ]
             if stored:
                 self._table.log.sync(self._synced, ledger.snapshot.version)
                 self._synced = ledger.snapshot.version
-                settle(Progress([Outcome(arrival, Verdict.STORED) for arrival in stored]))
+                settle(Progress(stored))
             if waiting:
+                new.update(waiting)
                 settle(self._commit(ledger, list(waiting.values())))
             else:
                 self._snapshot = ledger.snapshot

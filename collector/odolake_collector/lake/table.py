@@ -141,10 +141,11 @@ class Snapshot:
             stream = self.delta.get_add_actions(flatten=True)
             actions = pa.RecordBatchReader.from_stream(stream).read_all()
 
-        def column(name: str, cast: Any = None) -> list[Any]:
+        def column(name: str, kind: Any = None) -> list[Any]:
             if name not in actions.column_names:
                 return [None] * actions.num_rows
-            return list((actions[name].cast(cast) if cast else actions[name]).to_pylist())
+            chunks = actions[name].chunks  # a cast would load all of pyarrow.compute
+            return [cell for c in chunks for cell in (c.view(kind) if kind else c).to_pylist()]
 
         time_column = self.table.spec.time_column
         plain = map(column, ("path", "size_bytes", "num_records", "partition.date"))

@@ -28,7 +28,7 @@ class Metrics(Counts):
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"odolake_{name}", meaning, ("tenant", *labels), registry=registry)
 
-        self._batches = counter("batches", "Batches answered, repeats included", "verdict")
+        self._batches = counter("batches", "Batches answered", "verdict")
         self._refused = counter("refused", "Messages and batches refused", "reason")
         self._frames = counter("frames", "CAN frames decoded")
         self._values = counter("values", "Values committed")

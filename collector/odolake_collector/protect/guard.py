@@ -8,7 +8,7 @@ from odolake_collector.vault import NamedSignal
 from odolake_dbc.layout import BusDatabase
 from odolake_dbc.role import IDENTITY, PLAIN, POSITION, Role
 from odolake_dbc.roles.suspects import suspects_in
-from odolake_wire.agent_config import Location
+from odolake_wire.location import Location
 
 _MOST_NAMES = 100_000
 

@@ -9,7 +9,7 @@ from odolake_collector.home import Home
 from odolake_collector.lake.specs import TOMBSTONES
 from odolake_collector.vault import Device, Tenant, Vehicle
 from odolake_collector.vault.records import Tombstone
-from odolake_wire.agent_config import Location
+from odolake_wire.location import Location
 
 _POLICY = f"{TOMBSTONES}/policy"
 

@@ -131,7 +131,11 @@ class S3Store:
         try:
             yield
         except ClientError as error:
-            if error.response.get("Error", {}).get("Code") not in unless:
+            code = error.response.get("Error", {}).get("Code")
+            if code == "NoSuchBucket" and code not in unless:
+                remedy = "check its name, or run `odolake init --make-buckets`"
+                raise StorageError(f"there is no bucket {self.bucket}; {remedy}") from error
+            if code not in unless:
                 raise StorageError(f"{self.url}: {error}") from error
         except BotoCoreError as error:
             raise StorageError(f"{self.url}: {error}") from error

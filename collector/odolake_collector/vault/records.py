@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from odolake_dbc.role import Role
-from odolake_wire.agent_config import Location
+from odolake_wire.location import Location
 
 FORMAT = 1
 COARSE_RESOLUTION = 8

@@ -17,7 +17,7 @@ from odolake_collector.home import Home
 from odolake_collector.web import tables
 from odolake_collector.web.access import Caller, Site, signed_in
 from odolake_collector.web.failures import Retrying
-from odolake_collector.web.pages import faults, fleet, map, pipeline, signals, trip, vehicle
+from odolake_collector.web.pages import faults, fleet, map, pipeline, routes, signals, trip, vehicle
 from odolake_collector.web.replies import reply
 
 STREET_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -52,7 +52,7 @@ def create_app(home: Home, tiles_url: str = STREET_TILES) -> FastAPI:
     )
     app.state.site = Site(home, tiles_url)
     app.add_api_route("/api/v1/session", session, tags=["session"])
-    for page in (fleet, vehicle, trip, map, signals, faults, pipeline):
+    for page in (fleet, vehicle, trip, map, routes, signals, faults, pipeline):
         app.include_router(page.router, prefix=f"{_TENANT}/pages", tags=["pages"])
     app.include_router(tables.router, prefix=_TENANT)
     app.add_exception_handler(RequestValidationError, _bad_filters)

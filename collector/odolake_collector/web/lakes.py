@@ -134,6 +134,25 @@ class Lake:
         files = [file for files in self.days(spec, period).values() for file in files]
         return matching(joined(spec, each(one, files), names), where or {})
 
+    def scanned(
+        self, spec: TableSpec, period: Period, where: Where, columns: Sequence[str] | None = None
+    ) -> Any:
+        """The same of a table that is too large for that."""
+        table, names = self.table(spec), columns or spec.schema.names
+        files = [file for files in self.days(spec, period).values() for file in files]
+        parts = each(lambda file: list(scan(table, file, where, names)), files)
+        return joined(spec, (part for some in parts for part in some), names)
+
+    def candidates(self, spec: TableSpec, files: Sequence[DataFile], where: Where) -> list[int]:
+        """How many rows a scan would read of each file."""
+
+        def count(file: DataFile) -> int:
+            with self.table(spec).open(file) as parquet:
+                groups = map(parquet.metadata.row_group, row_groups(parquet, where))
+                return sum(group.num_rows for group in groups)
+
+        return list(each(count, files)) if where else [file.rows for file in files]
+
 
 def scan(table: Table, file: DataFile, where: Where, columns: Sequence[str]) -> Iterator[Any]:
     """The matching rows of each row group, reading only those that can hold one."""

@@ -75,8 +75,6 @@ def _sign_in_lines(home: Home, url: str) -> Iterator[str]:
 
 
 def _listening(host: str, port: int) -> socket.socket:
-    if not host:  # as from an unset shell variable; a socket would take it for every address
-        raise OdolakeError("--host is empty; give an address, or 0.0.0.0 for all of them")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -17,7 +17,7 @@ from odolake_collector.lake.table import DataFile, TableSpec
 from odolake_collector.web import paging
 from odolake_collector.web.access import Asking, Caller
 from odolake_collector.web.cells import cell_days
-from odolake_collector.web.lakes import Where, each, matching, row_groups, scan
+from odolake_collector.web.lakes import Where, matching, scan
 from odolake_collector.web.period import Filters, Period, PeriodFilters
 from odolake_collector.web.refusals import bad_filter, forbidden, too_large
 from odolake_collector.web.replies import GEOJSON, reply, routes, streamed
@@ -110,10 +110,6 @@ def _parts(
         for date, files in caller.lake.days(spec, period).items()
     }
 
-    def candidates(file: DataFile) -> int:
-        with table.open(file) as parquet:
-            return sum(parquet.metadata.row_group(i).num_rows for i in row_groups(parquet, where))
-
     def too_many(counts: list[int]) -> bool:
         return sum(counts) > MOST_SCANNED_ROWS or max(counts, default=0) > MOST_SCANNED_ROWS_A_DAY
 
@@ -121,7 +117,7 @@ def _parts(
     if too_many([sum(file.rows for file in files) for files in days.values()]):
         counts: list[int] = []
         for files in days.values():
-            counts.append(sum(each(candidates, files)))
+            counts.append(sum(caller.lake.candidates(spec, files, where)))
             if too_many(counts):
                 remedy = "name a vehicle or a signal, or shorten it with `from` and `to`"
                 raise too_large(f"it would read over {sum(counts):,} rows", remedy)

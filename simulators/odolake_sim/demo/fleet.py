@@ -9,8 +9,8 @@ from odolake_sim.demo.j1939_truck import j1939_frames, j1939_value_count
 from odolake_sim.vehicle import Trip, can_frames, simulate
 from odolake_sim.vehicle.bus import RECEIVER_MESSAGES, in_order
 from odolake_sim.vehicle.life import DAY_US
-from odolake_wire.agent_config import Location
 from odolake_wire.frames import Frames
+from odolake_wire.location import Location
 
 CITY, HAULAGE = "city", "haulage"
 TENANTS: dict[str, Location] = {CITY: "coarse", HAULAGE: "exact"}

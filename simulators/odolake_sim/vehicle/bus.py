@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from odolake_sim.vehicle.gnss import fixes
 from odolake_sim.vehicle.life import TICK_US, Vehicle
 from odolake_wire import names
-from odolake_wire.agent_config import Location
 from odolake_wire.frames import EXTENDED, Frames
+from odolake_wire.location import Location
 
 DBC_PATH = Path(__file__).with_name("car.dbc")
 RECEIVER_MESSAGES = ("GNSS_POSITION", "GNSS_COURSE")

@@ -152,7 +152,8 @@ def test_token_commands(tmp_path):
     actions = [entry["action"] for entry in audit.entries(fleet.home, "acme")]
     assert actions[-2:] == ["token_added", "token_revoked"]
     assert "no such token" in fleet.run("token", "revoke", "acme", "../x", fails=True)
-    for vehicle in ("van-two", ""):  # an unset shell variable must not open the whole fleet
-        assert "no device" in fleet.run(*add, "viewer", "--vehicle", vehicle, fails=True)
+    # An unset shell variable must not open the whole fleet.
+    for vehicle, words in (("van-two", "no device"), ("", "is empty")):
+        assert words in fleet.run(*add, "viewer", "--vehicle", vehicle, fails=True)
     assert "--grant" in fleet.run(*add, "partner", "--vehicle", "van-one", fails=True)
     assert "--vehicle" in fleet.run(*add, "viewer", "--grant", "van-one", fails=True)

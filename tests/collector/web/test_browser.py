@@ -159,6 +159,8 @@ def test_every_page_and_control(visit, site, admin):
 
     drag(page, ".map", 0.5, 0.4)
     expect(page).not_to_have_url(re.compile(r"lon=11\.0000"))
+    page.get_by_role("button", name="Routes").click()
+    shows(page, "Map", "14 trips")
 
     follow(page, "Signals")
     shows(page, "Signals", "CAR.Speed", "302 samples")

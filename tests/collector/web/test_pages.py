@@ -3,6 +3,7 @@ import pytest
 
 from odolake_collector.aggregate.reading.streams import Stream
 from odolake_collector.web.pages import map as map_page
+from odolake_collector.web.pages import routes as routes_page
 from odolake_collector.web.thinning import thinned
 from tests.collector.aggregate.lakes import Lake, at, km, seconds, series
 from tests.collector.web.site import MARKUP, Site
@@ -39,6 +40,24 @@ def test_the_map_holds_all_driving_at_any_resolution(site, admin, monkeypatch):
         assert shown_km == pytest.approx(driven_km, 1e-4)
     assert site.json("pages/map", admin, west=170, east=-170)["features"] == []
     assert site.json("pages/map", admin, west=170, east=380)["features"]
+
+
+def test_routes_are_the_track_and_keep_their_ends_when_thinned(site, admin, monkeypatch):
+    def lines(token=admin, **filters):
+        routes = site.json("pages/routes", token, **filters)["routes"]
+        return {
+            r["trip_id"]: list(map(list, zip(r["longitude"], r["latitude"], strict=True)))
+            for r in routes
+        }
+
+    features = site.json("track", admin, format="geojson")["features"]
+    whole = {each["properties"]["trip_id"]: each["geometry"]["coordinates"] for each in features}
+    assert lines() == whole and len(whole) == 14
+    assert lines(from_="2024-04-01", to="2024-04-02") == {}
+    monkeypatch.setattr(routes_page, "MOST_POINTS", 500)
+    assert lines() == {trip: [*line[:-1:5], line[-1]] for trip, line in whole.items()}
+    monkeypatch.setattr(routes_page, "MOST_SCANNED_ROWS", 100)
+    assert "choose fewer days" in site.get("pages/routes", admin).text
 
 
 def test_signals_of_a_vehicle_come_first(site, admin):

@@ -47,7 +47,7 @@ class MapFilters(PeriodFilters):
 @router.get("/map", responses={200: {"content": {GEOJSON: {}}}})
 def map_page(caller: Asking, filters: Annotated[MapFilters, Query()]) -> Response:
     """GeoJSON. `vehicle_days` is the sum of each day's distinct vehicles."""
-    period = Period.recent(filters, caller.tenant.timezone, _newest(caller), _DAYS)
+    period = recent_period(caller, filters)
     days = cell_days(caller, period)
     if len(days) > MOST_DAYS:
         raise too_large(f"a map sums {MOST_DAYS} days at most", "shorten it with `from` and `to`")
@@ -61,6 +61,10 @@ def map_page(caller: Asking, filters: Annotated[MapFilters, Query()]) -> Respons
             break
     features = feature_collection(cells.to_pylist())
     return reply({**features, **period.days, "resolution": resolution}, GEOJSON)
+
+
+def recent_period(caller: Caller, filters: PeriodFilters) -> Period:
+    return Period.recent(filters, caller.tenant.timezone, _newest(caller), _DAYS)
 
 
 def _newest(caller: Caller) -> dt.date:

@@ -14,9 +14,8 @@ from odolake_collector.aggregate.reading.reader import Reader
 from odolake_collector.aggregate.reading.streams import Stream
 from odolake_collector.aggregate.tables import EVENTS, FAULTS, PASSAGES, TRACK, TRIPS, VISITS
 from odolake_collector.lake.signals import SIGNALS
-from odolake_collector.lake.table import TableSpec
 from odolake_collector.web.access import Asking, Caller
-from odolake_collector.web.lakes import Lake, Where, each, joined, scan
+from odolake_collector.web.lakes import Lake
 from odolake_collector.web.period import Filters, Period, microseconds
 from odolake_collector.web.refusals import not_found
 from odolake_collector.web.replies import reply
@@ -41,14 +40,14 @@ def trip_page(caller: Asking, trip_id: str, _: Annotated[Filters, Query()]) -> R
     start_us, end_us = microseconds(trip["start_time"]), microseconds(trip["end_time"]) + 1
     period = Period(start_us, end_us, caller.tenant.timezone)
     where = {"vehicle": [trip["vehicle"]], "trip_id": [trip_id]}
-    track = _scanned(lake, TRACK, period, where).sort_by("time")
+    track = lake.scanned(TRACK, period, where).sort_by("time")
     exact = caller.tenant.location == "exact"
     return reply(
         {
             **caller.vehicle(trip["vehicle"]),
             "trip": trip,
             "route": _route(track),
-            "cells": None if exact else _cells(_scanned(lake, PASSAGES, period, where)),
+            "cells": None if exact else _cells(lake.scanned(PASSAGES, period, where)),
             "charts": _charts(caller, trip["vehicle"], period, track),
             "events": _events(lake, trip["vehicle"], period, track),
         }
@@ -69,12 +68,6 @@ def _find(caller: Caller, trip_id: str) -> dict[str, Any]:
         for trip in caller.lake.rows(TRIPS, day, where).to_pylist():
             return dict(trip)
     raise not_found("trip")
-
-
-def _scanned(lake: Lake, spec: TableSpec, period: Period, where: Where) -> Any:
-    table, files = lake.table(spec), [f for day in lake.days(spec, period).values() for f in day]
-    parts = each(lambda file: list(scan(table, file, where, spec.schema.names)), files)
-    return joined(spec, (part for some in parts for part in some))
 
 
 def _times_us(rows: Any, column: str = "time") -> Any:

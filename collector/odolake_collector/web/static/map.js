@@ -6,6 +6,7 @@ import { remembered, session } from "./state.js";
 
 export const RAMP = ["#3b5bb5", "#2b8fb8", "#2bb3a0", "#8cc84b", "#f0c63a", "#ef8a33", "#d9453d"];
 const WORLD_PX = 512;
+const LEGEND_PX = 80; // at the bottom, which a fitted view keeps clear
 const EQUATOR_KM = 40075;
 const radians = (degrees) => (degrees * Math.PI) / 180;
 const mercator = (lat) => Math.asinh(Math.tan(radians(lat))) / (2 * Math.PI);
@@ -61,9 +62,10 @@ export class MapView {
     const [west, east] = span(points.map(([lon]) => lon + 360 * Math.round((points[0][0] - lon) / 360)));
     const [south, north] = span(points.map(([, lat]) => mercator(lat)));
     const { clientWidth, clientHeight } = this.element;
-    const room = Math.min((clientWidth * 360) / (east - west), clientHeight / (north - south));
-    const zoom = Math.max(0, Math.min(closest, Math.log2((0.72 * room) / WORLD_PX)));
-    this.view = { lon: (west + east) / 2, lat: latitudeAt((south + north) / 2), zoom };
+    const room = Math.min((clientWidth * 360) / (east - west), (clientHeight - LEGEND_PX) / (north - south));
+    const zoom = Math.max(0, Math.min(closest, Math.log2((0.8 * room) / WORLD_PX)));
+    const below = LEGEND_PX / 2 / (WORLD_PX * 2 ** zoom);
+    this.view = { lon: (west + east) / 2, lat: latitudeAt((south + north) / 2 - below), zoom };
   }
 
   // Half as much again as is shown, so that cells on the edge are there.

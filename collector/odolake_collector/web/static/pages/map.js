@@ -4,6 +4,7 @@ import { choices, empty, h, heading } from "../dom.js";
 import * as format from "../format.js";
 import { MapView, cellTrace, corners } from "../map.js";
 import { go, keptDays, note, session } from "../state.js";
+import { drawRoutes, routesDownload } from "./routes.js";
 
 const MEASURES = {
   traffic: ["Vehicle-days", "vehicle_days", format.count],
@@ -26,6 +27,8 @@ function nothing() {
 
 export default async function (filters) {
   const by = Object.hasOwn(MEASURES, filters.by) ? filters.by : "traffic";
+  const hasRoutes = session.location === "exact" && session.role !== "partner";
+  const asRoutes = hasRoutes && filters.by === "routes";
   const [title, key, show] = MEASURES[by];
   const view = { lat: Number(filters.lat), lon: Number(filters.lon), zoom: Number(filters.zoom) };
   const placed = Object.values(view).every(Number.isFinite);
@@ -48,7 +51,7 @@ export default async function (filters) {
   const map = new MapView("tall", () => {
     const { lat, lon, zoom } = map.view;
     note({ lat: lat.toFixed(4), lon: lon.toFixed(4), zoom: zoom.toFixed(1) });
-    refresh().catch((error) => map.show(empty("The cells did not load", error.message)));
+    if (!asRoutes) refresh().catch((error) => map.show(empty("The cells did not load", error.message)));
   });
   return {
     title: "Map",
@@ -56,14 +59,17 @@ export default async function (filters) {
       heading("Map", session.role === "partner" ? FOR_PARTNERS : "Where the fleet drives. The cells follow the zoom.", dayPicker(period)),
       h("section.card", {},
         h("div.row.spread", {},
-          choices("Measure", TITLES, by, (chosen) => go({ by: chosen })),
-          h("div.row", {}, caption, download("cells", period))),
+          choices("Measure", { ...TITLES, ...(hasRoutes && { routes: "Routes" }) }, asRoutes ? "routes" : by, (chosen) => go({ by: chosen })),
+          h("div.row", {}, caption, asRoutes ? routesDownload(period) : download("cells", period))),
         map.element),
     ],
     drawn() {
       if (placed) map.view = view;
       else map.fit(corners(whole.features));
-      return refresh();
+      if (!asRoutes) return refresh();
+      return drawRoutes(map, period).then(
+        (text) => (caption.textContent = text),
+        (error) => map.show(empty("The routes did not load", error.message)));
     },
   };
 }
