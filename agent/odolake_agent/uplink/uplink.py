@@ -18,7 +18,7 @@ from odolake_agent.spool.entry import Key
 from odolake_agent.spool.spool import Spool
 from odolake_agent.uplink.connection import Connection
 from odolake_agent.uplink.outbox import Outbox
-from odolake_agent.uplink.window import MAX_BATCHES, Window
+from odolake_agent.uplink.window import FIRST_BATCHES, MAX_BATCHES, Window
 from odolake_wire.agent_config import AgentConfig
 from odolake_wire.errors import RefusedError
 from odolake_wire.messages import (
@@ -97,7 +97,8 @@ class Uplink:
                 self._failures += 1
 
     def _converse(self, connection: Connection) -> None:
-        self._window, self._ask_s = Window(), 0.0
+        # A replay is one user's, and part of no crowd.
+        self._window, self._ask_s = Window(FIRST_BATCHES if self._clock else MAX_BATCHES), 0.0
         opened_s = route_s = time.monotonic()
         while not self._stop.is_set():
             if self._outbox and time.monotonic() >= route_s:

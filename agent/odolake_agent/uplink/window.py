@@ -10,10 +10,12 @@ from odolake_agent.spool.entry import Key
 from odolake_wire.messages import Receipt, Verdict
 
 MAX_BATCHES = 96  # a round trip takes a second, and AWS IoT Core allows 100 publishes in one
+FIRST_BATCHES = 2
 MAX_BYTES = 4_000_000
 MAX_LEAVING_BYTES = 250_000  # not yet at the broker: more would only queue up on a slow link
 FIRST_RESEND_S = 4.0
 LONGEST_RESEND_S = 60.0
+_WARY_GROWTH = 0.25  # of the window for each batch taken, once the collector has said "later"
 
 
 @dataclass
@@ -29,9 +31,14 @@ class Window:
     """The wait for a receipt starts once the broker has the batch, so a slow link repeats nothing.
 
     While the collector is silent one batch at a time probes for it, which spares mobile data.
+
+    Like TCP's, the window starts small, grows with each batch that is taken and halves at each
+    "later". So a fleet that comes back all at once offers about what the collector can store.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, batches: int = FIRST_BATCHES) -> None:
+        self._batches = float(batches)
+        self._growth = 1.0
         self._flights: dict[Key, _Flight] = {}
         self._heard_s = -math.inf
         self._round_trip_s = 0.0
@@ -53,7 +60,8 @@ class Window:
         unheard = any(self._heard_s < (self._flights[key].left_s or 0) for key in due)
         fresh = [key for key in sizes if key not in self._flights]
         if not unheard and not self._probes:
-            return self._launch([*due, *fresh], sizes, MAX_BATCHES)
+            room = int(self._batches) - (len(self._flights) - len(due))
+            return self._launch([*due, *fresh], sizes, max(room, 0))
         if now_s < self._probe_s:
             return []
         # A fresh batch probes first, in case the broker drops just the ones that are overdue.
@@ -61,6 +69,7 @@ class Window:
         if chosen:
             self._probe_s = now_s + pause_s(self._probes, FIRST_RESEND_S / 2, LONGEST_RESEND_S)
             self._probes += 1
+            self._batches = min(self._batches, FIRST_BATCHES)
         return chosen
 
     def left(self, key: Key, now_s: float) -> None:
@@ -79,12 +88,15 @@ class Window:
             return final
         self._heard_s, self._probes, self._probe_s = now_s, 0, -math.inf
         if flight.left_s is not None:
-            self._round_trip_s += (min(now_s - flight.left_s, 30) - self._round_trip_s) / 4
+            took_s = min(now_s - flight.left_s, 30)
+            self._round_trip_s += (took_s - self._round_trip_s) / (4 if self._round_trip_s else 1)
         if receipt.verdict == Verdict.LATER:
             flight.left_s = now_s
             flight.due_s = now_s + pause_s(flight.tries - 1, FIRST_RESEND_S / 2, LONGEST_RESEND_S)
+            self._batches, self._growth = max(self._batches / 2, 1), _WARY_GROWTH
         else:
             del self._flights[key]
+            self._batches = min(self._batches + self._growth, MAX_BATCHES)
         return True
 
     def forget(self, key: Key) -> None:

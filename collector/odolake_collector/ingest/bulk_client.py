@@ -1,36 +1,88 @@
-"""A paho client that reads its socket in bulk."""
+"""A paho client that reads and writes its messages of QoS 0 in bulk.
 
+For each message paho makes several system calls, a lock and a topic match, which together cost
+more than storing a small batch does. Every other packet, and the connection, are still paho's.
+"""
+
+import contextlib
 import time
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import MQTTErrorCode
+
+from odolake_collector.ingest.packets import PUBLISH, Packets, publish_packet
+
+Receive = Callable[[str, bytes], None]
 
 _READ_BYTES = 1 << 18
 _GATHER_S = 0.01
 
 
 class BulkClient(Client):
-    """paho makes four or more system calls for each message. Each hands the GIL to the committing
-    thread and then waits for it, which at thousands of messages a second costs more than they do.
-    """
+    """For use with `loop_start`. Set `receive` for `on_message`, and call `post` for `publish`."""
 
-    _held, _used = b"", 0
+    receive: Receive
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.on_message = lambda _c, _d, message: self.receive(message.topic, message.payload)
+        self._packets, self._flooded = Packets(), False
+        self._posted: deque[bytes] = deque()
+        self._gathering = False
+
+    def post(self, topic: str, payload: bytes) -> None:
+        """The first wakes the network thread, and those that follow it closely go together."""
+        if self.is_connected():
+            self._posted.append(publish_packet(topic, payload))
+            if not self._gathering:
+                self._gathering = True
+                self._queue_posted()
 
     def reconnect(self) -> MQTTErrorCode:
-        self._held, self._used = b"", 0
+        self._packets, self._gathering = Packets(), False
+        self._posted.clear()
         return super().reconnect()
 
+    def disconnect(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
+        self._queue_posted()
+        return super().disconnect(*arguments, **options)
+
+    def loop_write(self) -> MQTTErrorCode:
+        if self._gathering:
+            time.sleep(_GATHER_S)
+            self._gathering = False
+        self._queue_posted()
+        return super().loop_write()
+
     def loop_read(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
-        time.sleep(_GATHER_S if len(self._held) < _READ_BYTES // 8 else 0)
+        """One read's worth and no more, or under a flood no answer would ever be written."""
+        time.sleep(0 if self._flooded else _GATHER_S)
         result = super().loop_read(*arguments, **options)
-        while result == MQTTErrorCode.MQTT_ERR_SUCCESS and self._used < len(self._held):
+        while result == MQTTErrorCode.MQTT_ERR_SUCCESS and self._packets.others:
             result = super().loop_read(*arguments, **options)
         return result
 
     def _sock_recv(self, bufsize: int) -> bytes:
-        if self._used == len(self._held):
-            self._held, self._used = super()._sock_recv(_READ_BYTES), 0
-        part = self._held[self._used : self._used + bufsize]
-        self._used += len(part)
+        others = self._packets.others
+        if not others:
+            if not (read := super()._sock_recv(_READ_BYTES)):
+                return read
+            self._flooded = len(read) >= 16_384  # all that TLS gives at a time
+            for topic, payload in self._packets.feed(read):
+                self.receive(topic, payload)
+            if not others:
+                raise BlockingIOError
+        part = bytes(others[:bufsize])
+        del others[:bufsize]
         return part
+
+    def _queue_posted(self) -> None:
+        packets = bytearray()
+        with contextlib.suppress(IndexError):
+            while True:
+                packets += self._posted.popleft()
+        if packets:
+            self._packet_queue(PUBLISH, packets, 0, 0, MQTTMessageInfo(0))

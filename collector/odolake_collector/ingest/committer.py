@@ -27,7 +27,9 @@ from odolake_wire.codec import pack, unpack_each
 from odolake_wire.errors import Reason, RefusedError
 from odolake_wire.messages import Verdict
 
-_COMMIT_ROWS = 10_000_000  # keeps the first acknowledgements of a backlog from waiting for all
+# These keep the first acknowledgements of a backlog from waiting for all of it.
+_COMMIT_ROWS = 10_000_000
+_COMMIT_BATCHES = 8000
 _REUSE_SNAPSHOT_S = 10  # an old one is safe, but its commit is more likely to be refused
 
 
@@ -78,7 +80,7 @@ class Committer:
                 settle(Progress(stored))
             if waiting:
                 new.update(waiting)
-                settle(self._commit(ledger, list(waiting.values())))
+                settle(self._commit(ledger, list(waiting.values())[:_COMMIT_BATCHES]))
             else:
                 self._snapshot = ledger.snapshot
 

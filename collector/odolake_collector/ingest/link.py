@@ -4,19 +4,17 @@ import itertools
 import logging
 import secrets
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from odolake_collector.ingest.bulk_client import BulkClient
+from odolake_collector.ingest.bulk_client import BulkClient, Receive
 from odolake_wire.broker import KEEPALIVE_S, Broker
 from odolake_wire.topics import SHARDS, shard_filter
 
 log = logging.getLogger(__name__)
 
 _FILTERS_A_REQUEST = 8  # AWS IoT Core's limit
-
-Receive = Callable[[str, bytes], None]
 
 
 class Link:
@@ -40,7 +38,7 @@ class Link:
 
     def publish(self, topic: str, sealed: bytes) -> None:
         usable = [each for each in self._all if each.subscribed] or self._all
-        usable[next(self._turns) % len(usable)].client.publish(topic, sealed)
+        usable[next(self._turns) % len(usable)].client.post(topic, sealed)
 
     def stop(self) -> None:
         for each in self._all:
@@ -58,7 +56,7 @@ class _Connection:
         self._granted = 0
         self._told = ""
         name = f"odolake-collector-{secrets.token_hex(4)}"
-        self.client = client = broker.client(name, folder, BulkClient)
+        self.client = client = cast(BulkClient, broker.client(name, folder, BulkClient))
         client.reconnect_delay_set(1, 5)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
@@ -73,13 +71,13 @@ class _Connection:
         return self._granted == len(self._filters)
 
     def start(self, receive: Receive) -> None:
-        def on_message(_client: Any, _data: Any, message: Any) -> None:
+        def guarded(topic: str, payload: bytes) -> None:
             try:
-                receive(message.topic, message.payload)
+                receive(topic, payload)
             except Exception:  # paho's thread would end in silence
                 log.exception("a message could not be handled")
 
-        self.client.on_message = on_message
+        self.client.receive = guarded
         self.client.connect_async(self._broker.host, self._broker.port, KEEPALIVE_S)
         self.client.loop_start()
 
