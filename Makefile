@@ -3,7 +3,9 @@ BIN := .venv/bin
 
 .PHONY: install demo test field lint bench lock docs
 
+# An editable install compiles none of our own modules, and each start of a command would.
 install: .venv/installed
+	@$(BIN)/python -m compileall -q wire dbc agent collector simulators
 
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -10,7 +10,6 @@ import zstandard
 from odolake_collector.fleet.tenants import add_tenant
 from odolake_collector.ingest import inbox
 from odolake_collector.ingest.reading import Reading
-from odolake_collector.lake import ledger
 from odolake_collector.storage import StorageError
 from odolake_collector.storage.folder import FolderStore
 from odolake_wire.batch import Batch
@@ -165,5 +164,4 @@ def test_a_damaged_ledger_is_not_blamed_on_the_vehicle(fleet):
     fleet.collect(fleet.sealed(counting(0)))
     ledgers = fleet.home.lake(fleet.tenant).child("signals/_ledger")
     ledgers.put(ledgers.entries()[0].key, b"\x81")
-    ledger._read.cache_clear()
     assert verdicts(fleet.collect(fleet.sealed(counting(1), 1))) == [(1, "LATER")]

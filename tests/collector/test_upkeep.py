@@ -223,6 +223,7 @@ def test_a_file_that_is_swept_while_open_on_s3_counts_as_a_race(tmp_path, bucket
     file_system, root = table.store.arrow()
     opened = file_system.open_input_file(f"{root}/{file.path}")
     table.store.delete([file.path])
-    with pytest.raises(OSError) as caught:
-        opened.read()
-    assert raced(caught.value) and not raced(PermissionError())
+    for size in (1, file.size):  # the server's error is longer than the first, and that matters
+        with pytest.raises(OSError) as caught:
+            opened.read_at(size, 0)
+        assert raced(caught.value) and not raced(PermissionError())

@@ -9,14 +9,13 @@ from odolake_collector.lake.table import ConflictError
 
 T = TypeVar("T")
 _ATTEMPTS = 30
-# The AWS SDK gives the second name to a 404 whose body it did not read.
-_NOT_FOUND = ("NO_SUCH_KEY", "RESOURCE_NOT_FOUND")
 
 
 def raced(error: Exception) -> bool:
     """Whether a new snapshot would mend it. A file on S3 that is swept after it was opened gives
-    pyarrow's plain OSError, and only its words tell."""
-    swept = isinstance(error, OSError) and any(code in str(error) for code in _NOT_FOUND)
+    pyarrow's plain OSError, with one of several codes, so any failure to read one counts. If the
+    storage itself is failing, taking the snapshot will say so."""
+    swept = isinstance(error, OSError) and "during GetObject" in str(error)
     return swept or isinstance(error, ConflictError | FileNotFoundError)
 
 

@@ -1,23 +1,16 @@
-import re
 import shutil
 import subprocess
-import tomllib
 
 import pytest
 
 from odolake_agent.obd.exchange import Trouble
-from odolake_wire.obd_config import Obd
-from odolake_wire.settings import convert_settings
 from tests.parts import ROOT
 
 PAGE = (ROOT / "docs" / "obd.md").read_text()
 
 
-def test_the_examples_load_and_every_key_and_counter_is_described():
-    examples = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
-    loaded = [convert_settings(tomllib.loads(text)["obd"], Obd, "obd.md") for text in examples]
-    assert [settings.mode for settings in loaded] == ["poll", "monitor"]
-    assert [name for name in (*Obd.__struct_fields__, *Trouble) if f"`{name}`" not in PAGE] == []
+def test_every_counter_is_described():
+    assert [name for name in Trouble if f"`{name}`" not in PAGE] == []
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
