@@ -40,15 +40,23 @@ def with_asammdf(log, dbc, writer):
     from asammdf import MDF
 
     with MDF(log) as raw:
-        decoded = raw.extract_bus_logging({"CAN": [(dbc, 0)]})
+        decode_with_asammdf(raw, dbc, writer)
+
+
+def decode_with_asammdf(raw, dbc, writer):
+    for message, time_us, signals in asammdf_messages(raw, dbc):
+        for signal in signals:
+            writer.write_table(_table(message, signal.name, time_us, signal.samples))
+
+
+def asammdf_messages(raw, dbc):
+    decoded = raw.extract_bus_logging({"CAN": [(dbc, 0)]})
     start_us = round(decoded.header.start_time.timestamp() * 1e6)
     for index, group in enumerate(decoded.groups):
         message = group.channel_group.acq_source.path.split(".")[-1]
         wanted = [(None, index, channel) for channel in range(1, len(group.channels))]
         signals = decoded.select(wanted, ignore_value2text_conversions=True, copy_master=False)
-        time_us = start_us + np.rint(signals[0].timestamps * 1e6).astype(np.int64)
-        for signal in signals:
-            writer.write_table(_table(message, signal.name, time_us, signal.samples))
+        yield message, start_us + np.rint(signals[0].timestamps * 1e6).astype(np.int64), signals
 
 
 def with_cantools(log, dbc, writer):

@@ -123,6 +123,7 @@ class Committer:
                 writer.add(piece)
                 raw.setdefault(piece.vehicle, []).append(_archived(arrival, piece, whole))
         if raw:
+            writer.flush()
             if tenant.archives:
                 sections = [Section.of(vehicle, batches) for vehicle, batches in raw.items()]
                 store_bundle(self._home.archive(tenant), sections)

@@ -15,7 +15,7 @@ from odolake_collector.vault import Tenant
 from odolake_dbc.series import Series, Tally
 from odolake_wire.errors import OdolakeError
 
-_DECODE_ROWS = 200_000
+_DECODE_ROWS = 200_000  # of eight bytes, so a CAN FD frame counts for eight
 _FILE_VALUES = 1_000_000
 # Parquet's writer releases the GIL, so it works beside the decoding of the next file.
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -43,15 +43,20 @@ class RowWriter:
 
     def add(self, piece: Piece) -> None:
         self._waiting.setdefault(self._readings.of(self._tenant, piece.device), []).append(piece)
-        self._waiting_rows += len(piece.batch)
+        self._waiting_rows += piece.batch.frames.data.size // 8 + len(piece.batch.samples)
         if self._waiting_rows >= _DECODE_ROWS:
             self._decode()
             if sum(map(len, self._series)) >= _FILE_VALUES:
                 self._upload()
 
-    def finish(self) -> list[DataFile]:
+    def flush(self) -> None:
+        """Starts to upload all that was added, and does not wait for it."""
         self._decode()
-        self._upload()
+        if self._series:
+            self._upload()
+
+    def finish(self) -> list[DataFile]:
+        self.flush()
         self._wait(0)
         return self._files
 
