@@ -43,6 +43,7 @@ def _filled(template, columns):
 
 
 def _bytes(texts):
+    texts = pa.chunked_array(texts).combine_chunks()
     ends = np.frombuffer(texts.buffers()[1], np.int64)[: len(texts) + 1]
     return np.frombuffer(texts.buffers()[2], np.uint8)[: ends[-1]], ends[:-1]
 
