@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from odolake_collector.home import Home
+from odolake_collector.storage import overlapped
 
 
 def record(home: Home, tenant_name: str, action: str, **details: Any) -> dict[str, Any]:
@@ -28,7 +29,8 @@ def entries(home: Home, tenant_name: str) -> list[dict[str, Any]]:
     home.vault.documents(tenant_name)  # checks the name
     store = home.vault.store.child(f"audit/{tenant_name}")
     keys = (entry.key for entry in store.entries() if entry.key.endswith(".json"))
-    return [msgspec.json.decode(content) for key in keys if (content := store.get(key))]
+    contents = overlapped(store, store.get, keys)
+    return [msgspec.json.decode(content) for content in contents if content]
 
 
 def _user() -> str:

@@ -47,6 +47,15 @@ def test_many_from_a_csv_file(fleet, tmp_path, text):
     assert [len(fleet.device(name).dbcs) for name in ("van-a", "van-b")] == [1, 0]
 
 
+def test_many_go_to_s3_together_each_with_its_own_key(tmp_path, bucket):
+    fleet, names = Fleet.at(tmp_path, bucket, devices=()), [f"van-{n}" for n in range(6)]
+    (tmp_path / "vans.csv").write_text("device,dbc\n" + "".join(f"{n},test.dbc\n" for n in names))
+    fleet.run("device", "add-many", "acme", tmp_path / "vans.csv", "--out", tmp_path / "out")
+    written = [load_settings(tmp_path / f"out/{n}/agent.toml", AgentConfig).key for n in names]
+    assert written == [fleet.device(name).keys[1] for name in names] and len(set(written)) == 6
+    assert [row["signal"] for row in fleet.rows("catalog")].count("Number") == 1
+
+
 @pytest.fixture(scope="module")
 def unchanging(tmp_path_factory):
     return Fleet.at(tmp_path_factory.mktemp("bad-rows"))

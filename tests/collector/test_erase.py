@@ -1,11 +1,13 @@
 import datetime as dt
 import json
+import re
 import struct
 
 import boto3
 import pytest
 
 from odolake_collector import archive
+from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.rights import erase as erasing
 from odolake_collector.upkeep.retention import apply_retention
 from odolake_wire.batch import Batch
@@ -207,6 +209,24 @@ def test_requests_from_a_system_of_record(tmp_path):
     new = fleet.pseudonym()
     fleet.run("erase", "acme", "--requests", requests, "--yes", fails=True)
     assert fleet.pseudonym() == new
+
+
+def test_requests_of_one_file_rewrite_the_lake_once_and_each_gets_its_count(tmp_path):
+    fleet = two_vans(tmp_path)
+    requests, table = tmp_path / "requests.jsonl", fleet.home.table(fleet.tenant, SIGNALS)
+    late = {"device": "van-two", "from": "2023-11-15T09:14:00Z", "to": "2023-11-16"}
+    lines = [late, {**late, "from": "2023-11-15T09:00:00Z"}, {"device": "van-one"}]
+    requests.write_text("\n".join(map(json.dumps, lines)))
+    said = fleet.run("erase", "acme", "--requests", requests, "--yes")
+    assert re.findall(r'"values": (\d+)', said) == ["240", "120", "720"]
+    assert re.findall(r"(\d+) values and (\d) trips", said) == [
+        ("240", "1"),
+        ("120", "1"),
+        ("720", "2"),
+    ]
+    assert len(fleet.rows()) == 360
+    commits = map(table.log.actions, range(table.snapshot().version + 1))
+    assert sum(any("remove" in action for action in commit) for commit in commits) == 1
 
 
 def test_a_frozen_day_is_erased_and_tightened_too(tmp_path):

@@ -56,18 +56,21 @@ def erase(tenant_name: str, requests: IO[str] | None, yes: bool, **asked: str | 
 
 def _erase_stream(home: "Home", tenant: "Tenant", lines: IO[str], yes: bool) -> None:
     """A file's requests are carried out together; a pipe's, each as it comes."""
+    from odolake_collector.audit import entries
     from odolake_collector.rights.request import Request, plan
     from odolake_wire.errors import OdolakeError
 
     piped, waiting, failed = not lines.seekable(), [], False
     if piped and not yes:
         raise click.UsageError("requests from a pipe need --yes")
+    done = {entry.get("request") for entry in entries(home, tenant.name)}
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 request = Request.parse(json.loads(line), "the request")
-                if not _done_before(home, tenant, request):
+                if request.id is None or request.digest(tenant) not in done:
                     plan(home, tenant, request)
+                    done.add(request.digest(tenant))
                     waiting.append(request)
         except (OdolakeError, ValueError) as error:
             click.echo(f"Error: {lines.name}, line {number}: {error}", err=True)
@@ -79,26 +82,18 @@ def _erase_stream(home: "Home", tenant: "Tenant", lines: IO[str], yes: bool) -> 
         sys.exit(1)
 
 
-def _done_before(home: "Home", tenant: "Tenant", request: "Request") -> bool:
-    from odolake_collector.audit import entries
-
-    if request.id is None:
-        return False
-    return any(e.get("request") == request.digest(tenant) for e in entries(home, tenant.name))
-
-
 def _erase(home: "Home", tenant: "Tenant", requests: "list[Request]", yes: bool) -> None:
     from odolake_collector.reports import moment
     from odolake_collector.rights import erase as erasing
-    from odolake_collector.rights.request import plan, preview
+    from odolake_collector.rights.extent import Extent
+    from odolake_collector.rights.request import plan
 
     # First, or asking again for one that was cut short would find its pseudonym or trip gone.
     receipts = erasing.finish_erasures(home, tenant.name)
     for receipt in receipts:
         click.echo(f"Finished an earlier erasure. Receipt: {json.dumps(receipt)}")
     erasures = [plan(home, tenant, request) for request in requests]
-    for erasure in erasures:
-        going = preview(home, tenant, erasure)
+    for erasure, going in zip(erasures, Extent(home, tenant, erasures).previews(), strict=True):
         what = f"{moment(erasure.from_us)} to {moment(erasure.to_us)} UTC"
         if erasure.scope == "vehicle":
             what = f"{len(erasure.pseudonyms)} of its vehicles, with pseudonym, VIN and archive key"

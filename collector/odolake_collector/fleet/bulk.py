@@ -11,6 +11,7 @@ from odolake_collector.fleet.devices import set_device
 from odolake_collector.fleet.gateway import Sources, check_folder, write_folder
 from odolake_collector.home import Home
 from odolake_collector.meanings import parse_roles
+from odolake_collector.storage import overlapped
 from odolake_collector.vault import Device, Tenant
 from odolake_dbc.dbc_file import DbcFile
 from odolake_wire.errors import OdolakeError
@@ -34,9 +35,21 @@ def add_devices(home: Home, tenant: Tenant, rows: list[Row], out: Path) -> list[
         check_folder(out / row.device, tenant.name, row.device)
     listed: set[Hashable] = set()
     alike: dict[Hashable, list[Device]] = {}
-    for row in rows:
+
+    def add(row: Row) -> Device:
         device = set_device(home, tenant, row.device, row.dbcs, row.roles, listed)
         write_folder(home, tenant, device, row.sources, out / row.device)
+        return device
+
+    # Those that change the catalog go one at a time: the first of each kind, and any that exists.
+    known = {device.name for device in home.vault.devices(tenant.name)}
+    kinds: dict[Hashable, str] = {}
+    alone, together = list[Row](), list[Row]()
+    for row in rows:
+        kind = tuple((dbc.bus, dbc.path) for dbc in row.dbcs), tuple(row.roles)
+        first = row.device in known or kinds.setdefault(kind, row.device) == row.device
+        (alone if first else together).append(row)
+    for device in [*map(add, alone), *overlapped(home.vault.store, add, together)]:
         alike.setdefault(device.reading, []).append(device)
     return list(alike.values())
 

@@ -80,9 +80,9 @@ class Rewrite:
         self._copies |= zip(new, copies, strict=True)
         return [copy for file in changed if (copy := self._copies[file])], changed
 
-    def carry_out(self, choose: Callable[[list[DataFile]], list[DataFile]] = list) -> int:
-        """Commits until a new snapshot shows nothing left to do. Returns how many rows went."""
-        staging, gone = Staging(self.table.snapshot()), set[DataFile]()
+    def carry_out(self, choose: Callable[[list[DataFile]], list[DataFile]] = list) -> None:
+        """Commits until a new snapshot shows nothing left to do."""
+        staging = Staging(self.table.snapshot())
 
         def finished() -> bool:
             nonlocal staging
@@ -96,12 +96,10 @@ class Rewrite:
             if remove:
                 snapshot.commit(add, remove, {REWRITE: new_number()})
                 self.table.log.sync(snapshot.version, self.table.snapshot().version)
-                gone.update(remove)
             return not remove
 
         while not retrying(finished):
             pass
-        return self.count(gone)
 
     def _count(self, file: DataFile) -> int:
         if file not in self._counts:

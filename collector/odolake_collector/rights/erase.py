@@ -11,6 +11,7 @@ from odolake_collector.audit import record
 from odolake_collector.fleet.announce import announce
 from odolake_collector.home import Home
 from odolake_collector.ingest.status import forget_contact
+from odolake_collector.rights.extent import Extent
 from odolake_collector.rights.frozen import erase_frozen
 from odolake_collector.rights.purge import purge
 from odolake_collector.rights.request import Erasure
@@ -52,7 +53,9 @@ def finish_erasures(home: Home, tenant_name: str) -> list[Receipt]:
         if destroyed:
             forget_contact(documents, erasure.device)
     announce(home, tenant, shards or {0})
-    values = [each.rewrite(home, tenant).carry_out(each.files) for each in state.pending]
+    extent = Extent(home, tenant, state.pending)
+    values = extent.values()
+    extent.remove()
     aggregate(home, tenant_name)
     for erasure in state.pending:
         erase_frozen(home, tenant, erasure)

@@ -2,22 +2,19 @@
 
 import secrets
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from odolake_collector.aggregate.draft import Draft, among
 from odolake_collector.aggregate.tables import TRIPS
 from odolake_collector.home import Home
 from odolake_collector.lake.ledger import Ledger, StreamKey
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import Rewrite, is_among, is_between, overlapping
 from odolake_collector.lake.signals import SIGNALS
-from odolake_collector.lake.table import DataFile
 from odolake_collector.periods import moment_us
 from odolake_collector.vault import Device, Tenant
 from odolake_collector.vault.records import Tombstone
@@ -69,27 +66,6 @@ class Erasure(msgspec.Struct, frozen=True):
     to_us: int = LATEST_US + 1
     request: str | None = None  # a keyed hash of the request's id
 
-    def rewrite(self, home: Home, tenant: Tenant) -> Rewrite:
-        """Of its rows in `signals`."""
-
-        def goes(rows: Any) -> Any:
-            theirs = is_among(rows["vehicle"], self.pseudonyms)
-            if self.scope == "vehicle":
-                return theirs
-            return pc.and_(theirs, is_between(rows["time"], self.from_us, self.to_us))
-
-        columns = ["vehicle"] if self.scope == "vehicle" else ["vehicle", "time"]
-        return Rewrite(home.table(tenant, SIGNALS), columns, goes)
-
-    def files(self, files: list[DataFile]) -> list[DataFile]:
-        return overlapping(files, self.from_us, self.to_us - 1)
-
-
-@dataclass(frozen=True)
-class Preview:
-    values: int
-    trips: int
-
 
 def plan(home: Home, tenant: Tenant, request: Request) -> Erasure:
     erasure = partial(Erasure, secrets.token_hex(6), request=request.digest(tenant))
@@ -114,16 +90,6 @@ def plan(home: Home, tenant: Tenant, request: Request) -> Erasure:
         return erasure(device.name, "vehicle", everyone, _so_far(home, tenant, device, tombstones))
     tombstone = Tombstone(from_us=span[0], to_us=span[1])
     return erasure(device.name, scope, everyone, (tombstone,), *span)
-
-
-def preview(home: Home, tenant: Tenant, erasure: Erasure) -> Preview:
-    rewrite = erasure.rewrite(home, tenant)
-    trips = [
-        trip
-        for trip in _trips(home, tenant, erasure.pseudonyms)
-        if trip["start_time"] < erasure.to_us and trip["end_time"] >= erasure.from_us
-    ]
-    return Preview(rewrite.count(erasure.files(rewrite.table.snapshot().files())), len(trips))
 
 
 def _vehicle_tombstones(tenant: Tenant, device: Device, pseudonym: str) -> list[Tombstone]:
@@ -168,18 +134,18 @@ def _so_far(
 def _trip_span(
     home: Home, tenant: Tenant, vehicles: tuple[str, ...], trip_id: str
 ) -> tuple[int, int]:
-    for trip in _trips(home, tenant, vehicles):
+    for trip in trips_of(home, tenant, vehicles):
         if trip["trip_id"] == trip_id:
             return trip["start_time"], trip["end_time"] + 1
     raise OdolakeError(f"this device has no trip {trip_id}; the `trips` table lists them")
 
 
-def _trips(home: Home, tenant: Tenant, vehicles: tuple[str, ...]) -> list[dict[str, Any]]:
+def trips_of(home: Home, tenant: Tenant, vehicles: Sequence[str]) -> list[dict[str, Any]]:
     if not (snapshot := home.table(tenant, TRIPS).find_snapshot()):
         return []
     draft = Draft(snapshot)
     times = [(name, pa.int64()) for name in ("start_time", "end_time")]
-    wanted = pa.schema([("trip_id", pa.string()), *times])
+    wanted = pa.schema([("trip_id", pa.string()), ("vehicle", pa.string()), *times])
 
     def theirs(rows: Any) -> Any:
         return rows.filter(among(rows["vehicle"], vehicles)).select(wanted.names).cast(wanted)

@@ -11,7 +11,7 @@ import msgspec
 
 from odolake_collector import audit
 from odolake_collector.home import Home
-from odolake_collector.storage import Store
+from odolake_collector.storage import Store, overlapped
 from odolake_collector.vault import Tenant
 from odolake_collector.vault.records import Record
 from odolake_wire.errors import OdolakeError
@@ -76,7 +76,8 @@ def add_token(
 
 def list_tokens(home: Home, tenant: str) -> list[Token]:
     store = _store(home, tenant)
-    found = (_read(store, entry.key) for entry in store.entries() if entry.key.endswith(".json"))
+    keys = (entry.key for entry in store.entries() if entry.key.endswith(".json"))
+    found = overlapped(store, lambda key: _read(store, key), keys)
     return sorted(filter(None, found), key=lambda token: (token.created_s, token.id))
 
 

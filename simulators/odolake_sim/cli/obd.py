@@ -77,7 +77,10 @@ def ecu_command(
     channel: str, interface: str, extended: bool, delay_ms: float, **vehicle: Any
 ) -> None:
     """Answer OBD-II requests on a CAN bus as a car does, until Ctrl-C."""
-    import can
+    from odolake_agent.process import lean_imports
+
+    with lean_imports():
+        import can
 
     from odolake_sim.obd.can_ecu import serve_can
 

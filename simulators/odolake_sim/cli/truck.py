@@ -39,7 +39,10 @@ def truck(
     import time
     from dataclasses import replace
 
-    import can
+    from odolake_agent.process import lean_imports
+
+    with lean_imports():
+        import can
 
     from odolake_sim.truck import TruckState, truck_frames
     from odolake_wire.errors import OdolakeError

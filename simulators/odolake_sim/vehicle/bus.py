@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from odolake_agent.process import lean_imports
 from odolake_sim.vehicle.gnss import fixes
 from odolake_sim.vehicle.life import TICK_US, Vehicle
 from odolake_wire import names
@@ -138,6 +139,7 @@ def _messages(vehicle: Vehicle) -> Iterator[tuple[str, NDArray[np.int64], Values
 
 @cache
 def _database() -> Any:
-    import cantools.database
+    with lean_imports():
+        import cantools.database
 
     return cantools.database.load_file(DBC_PATH)
