@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.measure import cpu_s, memory_mb, verdict
 from odolake_collector.home import Config, Home
+from odolake_collector.query import query
 from odolake_sim.fleet.air import Weather
 from odolake_sim.fleet.batches import SECONDS_A_BATCH, VALUES_A_BATCH
 from odolake_sim.fleet.enrol import enrol, stored
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--steady", type=int, default=60, help="seconds before the outage")
     parser.add_argument("--outage", type=int, default=30, help="its length in seconds")
     parser.add_argument("--after", type=int, default=90, help="seconds of driving after it")
-    parser.add_argument("--upkeep", action="store_true", help="aggregate meanwhile")
+    parser.add_argument("--no-upkeep", action="store_true", help="do not aggregate meanwhile")
     given = parser.parse_args()
     back_s = given.steady + given.outage
     with tempfile.TemporaryDirectory() as scratch:
@@ -39,7 +40,7 @@ def main() -> None:
         broker = mosquitto_process(folder, port)
         with (folder / "mosquitto.conf").open("a") as conf:
             conf.write("max_queued_messages 50000\n")  # as `odolake broker init` writes
-        command = [BIN / "odolake", "collect", "--upkeep" if given.upkeep else "--no-upkeep"]
+        command = [BIN / "odolake", "collect", *["--no-upkeep"] * given.no_upkeep]
         collector = Process(command, folder / "log", env={"ODOLAKE_HOME": str(home.folder)})
         broker.start()
         pid = collector.start().popen.pid
@@ -49,11 +50,14 @@ def main() -> None:
             fleet = Fleet(home, TENANT, devices, weather)
             end = fleet.run(back_s + given.after, lambda now: readings.append((now, cpu_s(pid))))
             peak_mb = memory_mb(pid)
+            helpers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            upkeep_mb = sum(map(memory_mb, helpers))
         finally:
             collector.kill()
             broker.kill()
         values = end.made * VALUES_A_BATCH
         assert stored(home, TENANT, fleet.start_us) == (values, values), "lost or doubled"
+        aggregated = query(home, TENANT, "SELECT count(DISTINCT vehicle) FROM daily").read_all()
 
     # Once every vehicle has begun and its first batch has had time to return.
     steady = [
@@ -77,6 +81,7 @@ def main() -> None:
         f" recovery while they drive on {verdict(caught_up_s < given.after)}"
     )
     print(f"peak memory {peak_mb:.0f} MB; under {MOST_MB} MB {verdict(peak_mb < MOST_MB)}")
+    print(f"the upkeep process: {upkeep_mb:.0f} MB; {aggregated[0][0]} vehicles are in `daily`")
     print(f"{values:,} values stored once each; {end.sent / end.made:.2f} messages a batch")
 
 
