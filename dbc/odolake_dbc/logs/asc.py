@@ -1,16 +1,17 @@
-"""Vector's text log. python-can parses the frames; the times and the header are read here."""
+"""Vector's text log."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
 
-from odolake_dbc.logs.messages import LineParser, checked, frame_of, pieces_of, text_lines
-from odolake_dbc.logs.reader import CUT_LINE, Clock, Pieces, Reader, Reading
+import numpy as np
+
+from odolake_dbc.logs.fields import Fields, Mask, Numbers, rounded_us
+from odolake_dbc.logs.reader import CUT_LINE, ERROR_FRAME, Clock, Pieces, Reader, Reading
 from odolake_dbc.logs.times import microseconds
-from odolake_wire.frames import Frame
+from odolake_dbc.logs.words import NEVER_NS, Lines, lines_of
+from odolake_wire.frames import BITRATE_SWITCH, ERROR_PASSIVE, FD
 
 _BASE = re.compile(r"base\s+(hex|dec)\b(?:\s+timestamps\s+(absolute|relative))?", re.I)
 _DATE = re.compile(
@@ -21,7 +22,6 @@ _DATE = re.compile(
 _EVENT = re.compile(r"(\d{1,12}\.\d+)\s+(.*)")
 _CLASSIC = re.compile(r"\d+\s+\S+\s+[RT]x\s+[dr]\b", re.I)
 _FD = re.compile(r"CANFD\s+\d+\s+[RT]x\s", re.I)
-_ERROR = re.compile(r"(?:CANFD\s+)?\d+\s+(?:[RT]x\s+)?ErrorFrame", re.I)
 _START = re.compile(r"0\.0+\s+Start (of measurement|der Messung)", re.I)
 # English and German, with whatever became of the umlaut.
 _NAMES = "jan feb mar|mr|mrz|mae apr may|mai jun jul aug sep oct|okt nov dec|dez"
@@ -31,7 +31,7 @@ _EDL = 0x1000
 
 @dataclass(frozen=True)
 class _Header:
-    base: str
+    base: int
     gaps: bool  # each time counts from the event before
     started_us: int | None
 
@@ -47,13 +47,14 @@ def probe(lines: list[bytes]) -> Reader | None:
     starts = [index for index in dated if _START.match("".join(text[index + 1 : index + 2]))]
     started_us = _date_us(text[(starts or dated)[0]]) if dated else None
     gaps = bool(base and (base[2] or "").lower() == "relative")
-    header = _Header(base[1].lower() if base else "hex", gaps, started_us)
+    header = _Header(10 if base and base[1].lower() == "dec" else 16, gaps, started_us)
     return Reader("Vector ASC", partial(_read, header=header), Clock.LOCAL, started_us or 0)
 
 
 def _date_us(line: str) -> int | None:
     match = _DATE.match(line)
-    assert match
+    if not match:
+        return None
     month = _MONTHS.get(match["month"].lower()[:3])
     # Some tools add am or pm to a clock of 24 hours.
     half = match["half"] if match["half"] and 0 < int(match["hour"]) <= 12 else ""
@@ -68,45 +69,74 @@ def _date_us(line: str) -> int | None:
 
 
 def _read(reading: Reading, header: _Header) -> Pieces:
-    return pieces_of(_frames(reading, header), reading)
+    timer = _Timer(header, header.started_us or 0)
+    for lines in lines_of(reading):
+        stamps_ns = lines.word(0).nanoseconds(10**9, needs_point=True)
+        event = (stamps_ns >= 0) & (lines.word_count > 1)
+        fields, meant, error = _fields(lines, timer.times_us(lines, stamps_ns * event), header.base)
+        meant, error = meant & event & ~error, error & event
+        reading.skip(ERROR_FRAME, error.sum())
+        if not lines.ended and not (meant[-1] or error[-1]):
+            last = lines.text(-1)
+            reading.skip(CUT_LINE, last[0].isdigit() and not _START.match(last))
+        yield lines.frames(fields, meant, reading)
 
 
-def _frames(reading: Reading, header: _Header) -> Iterator[Frame]:
-    from can import ASCReader
+@dataclass
+class _Timer:
+    """Follows the time through a file, which may hold one measurement after another."""
 
-    parser = LineParser(ASCReader, [f"base {header.base}", "no internal events logged"])
-    started_us, elapsed_ns, dated_us = header.started_us or 0, 0, None
-    for line, ended in text_lines(reading):
-        event = _EVENT.match(line)
-        if dated_us is not None and header.started_us is not None and _START.match(line):
-            started_us, elapsed_ns = dated_us, 0  # another measurement in the same file
-        dated_us = _date_us(line) if not event and _DATE.match(line) else None
-        if not event:
-            reading.skip(CUT_LINE, not ended and line[0].isdigit())
-            continue
-        elapsed_ns = round(float(event[1]) * 1e9) + (elapsed_ns if header.gaps else 0)
-        error = bool(_ERROR.match(event[2]))
-        fd = _FD.match(event[2])
-        if not (error or fd or _CLASSIC.match(event[2])):
-            reading.skip(CUT_LINE, not ended and not _START.match(line))
-            continue
-        # python-can knows CANFD in capitals only, and wants a word after a length of zero.
-        message = None if error else parser.parse(f"{line.upper()} -" if fd else line)
-        frame = None
-        if message is not None and _whole(message, event[2].split()):
-            frame = frame_of(message, started_us + (elapsed_ns + 500) // 1000, message.channel + 1)
-        yield from checked(reading, frame, error, line, ended)
+    header: _Header
+    started_us: int
+    elapsed_ns: int = 0
+    last_line: str = ""
+
+    def times_us(self, lines: Lines, stamps_ns: Numbers) -> Numbers:
+        parts, done = [], 0
+        for row in np.flatnonzero(lines.word(1).among("START")).tolist():
+            dated_us = _date_us(lines.text(row - 1) if row else self.last_line)
+            if dated_us and self.header.started_us is not None and _START.match(lines.text(row)):
+                parts.append(self._advance(stamps_ns[done:row]))
+                self.started_us, self.elapsed_ns, done = dated_us, 0, row
+        self.last_line = lines.text(-1)
+        return np.concatenate([*parts, self._advance(stamps_ns[done:])])
+
+    def _advance(self, stamps_ns: Numbers) -> Numbers:
+        if self.header.gaps and len(stamps_ns):
+            # After an absurd gap the sum overflows, and must not come round to a possible time.
+            sums_ns = np.maximum.accumulate(self.elapsed_ns + stamps_ns.cumsum())
+            stamps_ns = np.minimum(sums_ns, NEVER_NS)
+            self.elapsed_ns = int(stamps_ns[-1])
+        return self.started_us + rounded_us(stamps_ns)
 
 
-def _whole(message: Any, words: list[str]) -> bool:
-    """Also mends what python-can assumes of a CANFD line, which may hold a classic frame."""
-    if not message.is_fd:
-        return bool(message.is_remote_frame or len(message.data) == min(message.dlc, 8))
-    named = not words[4].isdigit()
-    flags = words[8 + named + len(message.data) + 2 :][:1]
-    if flags and re.fullmatch(r"[0-9a-fA-F]+", flags[0]) and not message.bitrate_switch:
-        message.is_fd = bool(int(flags[0], 16) & _EDL)
-    if message.is_remote_frame:  # as python-can calls every frame without data
-        message.is_remote_frame = message.dlc > 0
-        return True
-    return bool(len(message.data) == message.dlc)
+def _fields(lines: Lines, time_us: Numbers, base: int) -> tuple[Fields, Mask, Mask]:
+    """Also which lines are meant as frames, and which as error frames. The two forms are:
+
+    TIME CHANNEL ID Rx d|r DLC DATA...
+    TIME CANFD CHANNEL Rx ID [NAME] BRS ESI DLC LENGTH DATA... DURATION BITS FLAGS...
+    """
+    fd = lines.word(1).among("CANFD")
+    channel = lines.word(1 + fd).number()
+    after_channel, kind = lines.word(2 + fd), lines.word(4)
+    error = after_channel.among("ERRORFRAME")
+    error |= after_channel.among("RX", "TX") & lines.word(3 + fd).among("ERRORFRAME")
+    meant = lines.word(3).among("RX", "TX") & np.where(fd, kind.size > 0, kind.among("D", "R"))
+    extended, can_id = lines.word(2 + 2 * fd).suffixed("X")
+
+    remote, dlc = kind.among("R"), lines.word(5).number(base)
+    length = np.minimum(dlc, 8)
+    data_at, fd_flags = np.full(len(lines), 6), np.zeros(len(lines), np.int64)
+    if fd.any():
+        at = 5 + (lines.word(5).number() < 0)
+        dlc, fd_length = lines.word(at + 2).number(base), lines.word(at + 3).number()
+        switch, passive = lines.word(at).among("1"), lines.word(at + 1).among("1")
+        # A CANFD line may hold a classic frame. Flags that are missing are -1, and so say FD.
+        is_fd = switch | (lines.word(at + 6 + fd_length).number(16) & _EDL > 0)
+        fd_flags = fd * (FD * is_fd | BITRATE_SWITCH * switch | ERROR_PASSIVE * passive)
+        remote = np.where(fd, (fd_length == 0) & (dlc > 0), remote)
+        length = np.where(fd, np.where(dlc < 0, -1, fd_length), length)
+        data_at = np.where(fd, at + 4, data_at)
+    length, data = lines.data(data_at, length * (meant & ~remote), base)
+    fields = Fields(time_us, channel, can_id.number(base), extended, remote, fd_flags, length, data)
+    return fields, meant & (channel >= 0), error & (channel >= 0)

@@ -38,7 +38,7 @@ def traffic(count=300, buses=("1", "2"), fd=True, remote=True, seed=1):
     return rows
 
 
-def written_by_python_can(writer, rows, channel=lambda bus: int(bus) - 1):
+def written_by_python_can(writer, rows, channel=lambda bus: int(bus) - 1, stop=True):
     import can
 
     for row in rows:
@@ -54,4 +54,5 @@ def written_by_python_can(writer, rows, channel=lambda bus: int(bus) - 1):
             data=row.data,
         )
         writer.on_message_received(message)
-    writer.stop()
+    if stop:
+        writer.stop()

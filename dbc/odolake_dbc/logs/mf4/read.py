@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from odolake_dbc.logs.fields import rows_at
 from odolake_dbc.logs.files import is_gzip, open_bytes
 from odolake_dbc.logs.mf4.blocks import Data, Mdf
 from odolake_dbc.logs.mf4.layout import ERROR, DataGroup, Group, layout_of
 from odolake_dbc.logs.mf4.merge import merged
-from odolake_dbc.logs.mf4.records import Payloads, frames_of, raw_of, rows_at
+from odolake_dbc.logs.mf4.records import Payloads, frames_of, raw_of
 from odolake_dbc.logs.mf4.unsorted import scan
 from odolake_dbc.logs.reader import (
     CUT_RECORD,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from odolake_dbc.logs.fields import DLC_BYTES, rows_at
 from odolake_dbc.logs.mf4.blocks import Bytes
 from odolake_dbc.logs.mf4.layout import REMOTE_FRAME, TIME, Field, Group
 from odolake_dbc.logs.reader import MAX_BUSES
@@ -19,21 +20,10 @@ from odolake_wire.frames import (
     Frames,
 )
 
-_DLC_BYTES = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64], np.uint8)
 _KEPT = {
     width: np.tril(np.full((width + 1, width), 0xFF, np.uint8), -1).view(np.uint64)
     for width in (8, 64)
 }
-
-
-def rows_at(buffer: Bytes, starts: NDArray[Any], size: int) -> Bytes:
-    """`size` bytes from each start, a row each. Bytes past the end read as zero."""
-    if len(starts) and (missing := int(starts.max()) + size - len(buffer)) > 0:
-        buffer = np.concatenate([buffer, np.zeros(missing, np.uint8)])
-    kind = "<u8" if size == 8 else f"V{size}"
-    count = max(len(buffer) - size + 1, 0)
-    windows: NDArray[Any] = np.ndarray(count, kind, buffer.data, strides=(1,))
-    return np.asarray(windows[starts]).view(np.uint8).reshape(-1, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +78,7 @@ def frames_of(
             stated = values("DataLength")
         else:
             dlc = values("DLC") & 15
-            stated = np.where(flags, _DLC_BYTES[dlc], np.minimum(dlc, 8))
+            stated = np.where(flags, DLC_BYTES[dlc], np.minimum(dlc, 8))
         room = group.fields["DataBytes"].bits // 8 if payloads is None else payloads.room
         fits = (stated >= 0) & (stated <= 64) & (stated <= room)
         sound &= fits

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from odolake_dbc.logs.fields import rows_at
 from odolake_dbc.logs.mf4.blocks import Bytes, Data
 from odolake_dbc.logs.mf4.layout import DATA_FRAME, DataGroup, Group
-from odolake_dbc.logs.mf4.records import Payloads, rows_at
+from odolake_dbc.logs.mf4.records import Payloads
 from odolake_dbc.logs.reader import CUT_RECORD, UNREADABLE_BYTE, Reading
 
 Places = NDArray[np.intp]
