@@ -1,9 +1,13 @@
 import csv
+import tracemalloc
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from odolake_collector.convert import decode
+from odolake_collector.convert.output import write_file
 from odolake_wire.frames import Frame
 from tests.collector.harness import DBC, SECOND, T0, candump, count_frames
 
@@ -65,6 +69,20 @@ def test_csv(log, dbc, tmp_path):
     with (tmp_path / "out.csv").open() as long, (tmp_path / "wide/Count.csv").open() as wide:
         assert [r["value"] for r in csv.DictReader(long) if r["signal"] == "Number"] == list("012")
         assert [row["Number"] for row in csv.DictReader(wide)] == list("012")
+
+
+def test_csv_of_a_large_table_is_never_whole_in_memory(tmp_path):
+    names = pa.DictionaryArray.from_arrays(np.zeros(1 << 20, np.int8), ["x" * 20])
+    table = pa.table({"source": names, "message": names, "signal": names})
+    tracemalloc.start()
+    try:
+        write_file([table], table.schema, tmp_path / "out.csv", "csv", {})
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    size = (tmp_path / "out.csv").stat().st_size
+    assert size == len("source,message,signal\n") + 69 * len(table)
+    assert peak_bytes < size / 3
 
 
 def test_a_dbc_for_another_bus_gives_an_empty_file(log, dbc, tmp_path):

@@ -21,6 +21,7 @@ from odolake_wire.errors import OdolakeError
 
 Chunks = Iterable[list[Series]]
 _WIDE_PARQUET = {"compression": "zstd"}
+_CELLS_AS_TEXT = 1 << 18  # at once: text takes many times the room of a table's numbers and codes
 
 
 def write_long(chunks: Chunks, path: Path, kind: str) -> None:
@@ -63,7 +64,8 @@ def write_file(tables: Iterable[Any], schema: Any, path: Path, kind: str, parque
         if kind != "parquet":
             from odolake_collector.query.formats import csv_chunks, json_chunks
 
-            batches = (batch for table in tables for batch in pa.table(table).to_batches())
+            rows = max(_CELLS_AS_TEXT // max(len(schema), 1), 1)
+            batches = (batch for table in tables for batch in pa.table(table).to_batches(rows))
             reader = pa.RecordBatchReader.from_batches(schema, batches)
             with draft.open("wb") as file:
                 file.writelines(csv_chunks(reader) if kind == "csv" else json_chunks(reader))
