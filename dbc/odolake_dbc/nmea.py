@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
-from typing import cast
+from datetime import UTC, date, datetime
+from functools import lru_cache
 
-import pynmea2
+import numpy as np
 
 from odolake_wire.names import ALTITUDE, HDOP, HEADING, LATITUDE, LONGITUDE, SATELLITES, SPEED
 
@@ -16,23 +16,43 @@ KMH_PER_KNOT = 1.852
 _DAY_US = 86_400_000_000
 _ROLLOVER_US = 1024 * 7 * _DAY_US  # GPS counts weeks in ten bits
 _YEAR_2000_US = 946_684_800_000_000
+_DAY_ZERO = date(1970, 1, 1)
 _LONGEST = 200  # the standard allows 82 characters, and precise receivers overstep it
 
 # Found anywhere in the stream, since binary messages and lost line ends come between sentences.
-_SENTENCE = re.compile(rb"\$([A-Z]{5}),[ -#%-)+-~]{0,180}\*[0-9A-Fa-f]{2}")
-_READ = (b"RMC", b"GGA", b"GNS", b"GLL", b"VTG", b"ZDA")
+_SENTENCE = re.compile(r"\$([A-Z]{2})([A-Z]{3}),([ -#%-)+-~]{0,180})\*([0-9A-Fa-f]{2})")
+_PLACE = "lat lat_dir lon lon_dir"
+# The sentences that are read, and their fields as far as the last that matters.
+_LAYOUTS = {
+    kind: fields.split()
+    for kind, fields in {
+        "RMC": f"time status {_PLACE} knots course date _ _ mode",
+        "GGA": f"time {_PLACE} quality satellites gga_hdop altitude",
+        "GNS": f"time {_PLACE} mode satellites gns_hdop altitude",
+        "GLL": f"{_PLACE} time status mode",
+        "VTG": "track _ _ _ _ _ kmh _ mode",
+        "ZDA": "time day month year",
+    }.items()
+}
 _TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d)((?:[0-5]\d|60)(?:\.\d*)?)")
 _ANGLE = re.compile(r"(\d{0,3})([0-5]\d(?:\.\d*)?)")
 _NOT_MEASURED = "NMS"  # modes: no fix, entered by hand, simulated
 
 # Each value's fields, best first, with their factors.
-_FIELDS = {
-    SPEED: (("spd_over_grnd", KMH_PER_KNOT), ("spd_over_grnd_kmph", 1.0)),
-    HEADING: (("true_course", 1.0), ("true_track", 1.0)),
-    ALTITUDE: (("altitude", 1.0),),
-    SATELLITES: (("num_sats", 1.0),),
-    HDOP: (("horizontal_dil", 1.0), ("hdop", 1.0)),
-}
+_FIELDS = (
+    (SPEED, "knots", KMH_PER_KNOT),
+    (SPEED, "kmh", 1.0),
+    (HEADING, "course", 1.0),
+    (HEADING, "track", 1.0),
+    (ALTITUDE, "altitude", 1.0),
+    (SATELLITES, "satellites", 1.0),
+    (HDOP, "gga_hdop", 1.0),
+    (HDOP, "gns_hdop", 1.0),
+)
+_AXES = (
+    (LATITUDE, "lat", "lat_dir", {"N": 1, "S": -1}, 90),
+    (LONGITUDE, "lon", "lon_dir", {"E": 1, "W": -1}, 180),
+)
 
 
 @dataclass(frozen=True)
@@ -68,19 +88,18 @@ class NmeaReader:
         """The fixes that `data` completes. An epoch ends when the next begins."""
         buffer, end = self._buffer + data.replace(b"\0", b""), 0
         fixes = []
-        for match in _SENTENCE.finditer(buffer):
-            end = match.end()
-            if match[1][2:] not in _READ or match[1].startswith(b"P"):
+        # Any two of these give the checksum of the bytes between them.
+        sums = np.bitwise_xor.accumulate(np.frombuffer(buffer, np.uint8)).tobytes()
+        for match in _SENTENCE.finditer(buffer.decode("latin-1")):
+            (start, end), (talker, kind, body, checksum) = match.span(), match.groups()
+            if kind not in _LAYOUTS or talker[0] == "P":  # which is a maker's own
                 continue
-            try:
-                sentence = pynmea2.parse(match[0].decode(), check=True)
-            except pynmea2.ParseError:
+            if sums[start] ^ sums[end - 4] != int(checksum, 16):
                 self.bad_checksums += 1
                 continue
             self.sentences += 1
-            pairs = zip(sentence.fields, sentence.data, strict=False)
-            fields = {about[1]: text.strip() for about, text in pairs if text.strip()}
-            fixes += self._take(sentence.talker, sentence.sentence_type, fields, arrived_us)
+            pairs = zip(_LAYOUTS[kind], map(str.strip, body.split(",")), strict=False)
+            fixes += self._take(talker, kind, {k: text for k, text in pairs if text}, arrived_us)
         self._buffer = buffer[max(end, len(buffer) - _LONGEST) :]
         return fixes
 
@@ -102,10 +121,9 @@ class NmeaReader:
     def _take(self, talker: str, kind: str, fields: dict[str, str], arrived_us: int) -> list[Fix]:
         fixes = []
         if kind != "VTG":  # which has no time, and joins the open epoch
-            time = _TIME.fullmatch(fields.get("timestamp", ""))
-            if not time:
+            time_us = _time_of_day_us(fields.get("time", ""))
+            if time_us is None:
                 return []
-            time_us = round((int(time[1]) * 3600 + int(time[2]) * 60 + float(time[3])) * 1e6)
             if not self._epoch or self._epoch.time_of_day_us != time_us:
                 fixes = self.finish()
                 self._epoch = _Epoch(time_us, arrived_us)
@@ -116,8 +134,8 @@ class NmeaReader:
         return fixes
 
     def _utc_us(self, time_of_day_us: int, fields: dict[str, str]) -> int | None:
-        if day := _date(fields):
-            utc_us = (day - date(1970, 1, 1)).days * _DAY_US + time_of_day_us
+        if day := _date(*map(fields.get, ("date", "year", "month", "day"))):
+            utc_us = (day - _DAY_ZERO).days * _DAY_US + time_of_day_us
             utc_us += max(0, -((utc_us - self._not_before_us) // _ROLLOVER_US)) * _ROLLOVER_US
         elif self._last_us is not None:  # the day that puts it nearest the fix before
             days = round((self._last_us - time_of_day_us) / _DAY_US)
@@ -129,21 +147,18 @@ class NmeaReader:
 
 
 def _is_void(fields: dict[str, str]) -> bool:
-    mode = fields.get("mode_indicator") or fields.get("faa_mode") or "A"  # a letter for each system
+    mode = fields.get("mode", "A")  # a letter for each system
     return (
         fields.get("status", "A") != "A"
-        or fields.get("gps_qual", "1").lstrip("0") in ("", "7", "8")
+        or fields.get("quality", "1").lstrip("0") in ("", "7", "8")
         or not mode.strip(_NOT_MEASURED)
     )
 
 
 def _position(fields: dict[str, str]) -> dict[str, float] | None:
     position = {}
-    for name, key, signs, limit in (
-        (LATITUDE, "lat", {"N": 1, "S": -1}, 90),
-        (LONGITUDE, "lon", {"E": 1, "W": -1}, 180),
-    ):
-        angle, sign = _ANGLE.fullmatch(fields.get(key, "")), signs.get(fields.get(f"{key}_dir", ""))
+    for name, key, side, signs, limit in _AXES:
+        angle, sign = _ANGLE.fullmatch(fields.get(key, "")), signs.get(fields.get(side, ""))
         if not angle or not sign or (degrees := int(angle[1] or 0) + float(angle[2]) / 60) > limit:
             return None
         position[name] = sign * degrees
@@ -152,20 +167,29 @@ def _position(fields: dict[str, str]) -> dict[str, float] | None:
 
 def _measurements(fields: dict[str, str]) -> dict[str, float]:
     values: dict[str, float] = {}
-    for name, choices in _FIELDS.items():
-        for key, factor in choices:
-            with suppress(KeyError, ValueError):
+    for name, key, factor in _FIELDS:
+        if key in fields and name not in values:
+            try:
                 value = float(fields[key]) * factor
-                if math.isfinite(value) and (value >= 0 or name == ALTITUDE):
-                    values.setdefault(name, value)
+            except ValueError:
+                continue
+            if math.isfinite(value) and (value >= 0 or name == ALTITUDE):
+                values[name] = value
     return values
 
 
-def _date(fields: dict[str, str]) -> date | None:
-    with suppress(KeyError, ValueError):
-        if len(fields["datestamp"]) == 6:
-            return cast("date", pynmea2.datestamp(fields["datestamp"]))
-    with suppress(KeyError, ValueError, OverflowError):
-        if int(fields["year"]) >= 1980:
-            return date(int(fields["year"]), int(fields["month"]), int(fields["day"]))
+@lru_cache(maxsize=1)  # the sentences of an epoch repeat it
+def _time_of_day_us(text: str) -> int | None:
+    time = _TIME.fullmatch(text)
+    return round((int(time[1]) * 3600 + int(time[2]) * 60 + float(time[3])) * 1e6) if time else None
+
+
+@lru_cache(maxsize=4)
+def _date(packed: str | None, year: str | None, month: str | None, day: str | None) -> date | None:
+    with suppress(ValueError):
+        if packed and len(packed) == 6:
+            return datetime.strptime(packed, "%d%m%y").replace(tzinfo=UTC).date()
+    with suppress(ValueError, OverflowError):
+        if year and month and day and int(year) >= 1980:
+            return date(int(year), int(month), int(day))
     return None

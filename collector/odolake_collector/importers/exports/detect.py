@@ -30,12 +30,11 @@ _TEXT_FORMATS = {
 
 
 def open_export(path: Path, options: ReadOptions | None = None) -> Export:
-    """Raises OdolakeError for another format, for no timed data, and for an ambiguous time."""
+    """Raises OdolakeError for another format. `chunks` does for no times or ambiguous ones."""
     options = options or ReadOptions()
     export = _recognise(path, options)
     if options.where and not isinstance(export, TableExport):
         raise OdolakeError(f"it is {export.format}, and --where is for CSV and JSON Lines only")
-    export.check()
     return export
 
 

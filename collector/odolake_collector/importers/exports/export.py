@@ -66,18 +66,12 @@ class Export(ABC):
 
     def by_vehicle(self) -> Iterator[tuple[str, "Export"]]:
         """Each vehicle that the file names and its rows, to be read before the next is taken."""
+        next(self.chunks())  # so that most refusals come before a device is added
         return ((vehicle, self) for vehicle in self.vehicles)
 
     def progress(self) -> float:
         """The share of the file that has been read, from 0 to 1."""
         return self._progress
-
-    def check(self) -> None:
-        """Reads as far as the first sample, so that most refusals come before any is stored."""
-        if len(self.vehicles) < 2:
-            next(self.chunks())
-        self.skipped.clear()
-        self._progress = 0.0
 
     def skip(self, reason: str, count: int | np.integer = 1) -> None:
         if count:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from odolake_collector.importers.exports.numbers import flags
+from odolake_collector.importers.exports.shapes import Shapes
 
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
@@ -61,6 +62,7 @@ _PATTERNS = [
 ]
 _TIME_OF_DAY = rf"^(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d){_FRACTION}{_HALF}$"
 _ANY = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", p) for p in _PATTERNS).replace(r"\pL", r"\w"))
+_ODD_SPACE = r"  |[^ \PZ]"
 _FIELDS = ("year", "month", "day", "hour", "minute", "second", "fraction", "first", "next")
 
 
@@ -118,19 +120,20 @@ def _take_apart(
     text: Any, patterns: list[str]
 ) -> tuple[dict[str, NDArray[np.int64]], NDArray[np.bool_], Any]:
     """Each field as a number, -1 where it is absent. A row takes the first pattern that fits."""
-    text = pc.utf8_lower(pc.replace_substring_regex(text, r"\pZ+", " "))
+    if flags(pc.match_substring_regex(text, _ODD_SPACE)).any():
+        text = pc.replace_substring_regex(text, r"\pZ+", " ")
+    shapes = Shapes(pc.utf8_lower(text))
     fields = {name: np.full(len(text), -1, np.int64) for name in _FIELDS}
     valid = np.zeros(len(text), np.bool_)
     zone = pa.repeat("", len(text))
     for pattern in patterns:
         if valid.all():
             break
-        fits = flags(pc.match_substring_regex(text, pattern)) & ~valid
+        fits = shapes.match(pattern) & ~valid
         if not fits.any():
             continue
         valid |= fits
-        found = pc.extract_regex(text.filter(fits), pattern)
-        parts = {part.name: found.field(part.name) for part in found.type}
+        parts = shapes.groups(pattern, fits)
         if "fraction" in parts:
             padded = pc.utf8_rpad(parts["fraction"], 6, "0")
             parts["fraction"] = pc.utf8_slice_codeunits(padded, 0, 6)

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Any
@@ -44,6 +45,7 @@ class TableExport(Export):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
         self._time_example = ""
+        self._first = list(islice(self._unreported(), 1))
         self._numbers = NumberReader(self._survey, self.semicolons)
         file_name = Path(options.name or path).name
         self._around = Surroundings(options, file_name, self._numbers, self._survey)
@@ -116,6 +118,11 @@ class TableExport(Export):
         return table.select([index for index, h in enumerate(headers) if h not in others])
 
     def _survey(self) -> Iterator[Any]:
+        """Most who look ahead need only the first table, which is parsed once for them all."""
+        yield from self._first
+        yield from islice(self._unreported(), 1, None)
+
+    def _unreported(self) -> Iterator[Any]:
         with open_text(self.path) as stream:
             yield from self._tables(stream, lambda reason, count: None)
 

@@ -1,20 +1,25 @@
 """Position tracks: GPX files and NMEA captures."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from xml.parsers import expat
 
+import numpy as np
+
 from odolake_collector.importers.exports.export import CUT_LINE, Export, ReadOptions, open_text
+from odolake_collector.importers.exports.values import from_columns
 from odolake_dbc.logs.files import open_bytes, share_read
 from odolake_dbc.logs.times import microseconds
 from odolake_dbc.nmea import Fix, NmeaReader
 from odolake_wire import names
 from odolake_wire.errors import OdolakeError
-from odolake_wire.samples import Name, Sample, Samples
+from odolake_wire.samples import Name, Samples
 
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES, _GLANCE_BYTES = 1 << 18, 1 << 12
+_LONGEST_TEXT = 1000
 _NAMES = {signal: Name(names.GNSS_SOURCE, names.GNSS, signal) for signal in names.GNSS_UNITS}
 # GPX 1.0 has speed and course in the point, and 1.1 in extensions. Speeds are metres a second.
 _GPX_SIGNALS = {
@@ -35,22 +40,22 @@ class Track(Export):
         self.units = {name: names.GNSS_UNITS[signal] for signal, name in _NAMES.items()}
 
 
-def _fix(time_us: int, values: Mapping[str, float]) -> list[Sample]:
-    return [Sample(time_us, _NAMES[signal], value) for signal, value in values.items()]
-
-
 class Nmea(Track):
     format = "NMEA"
 
     def _read(self) -> Iterator[Samples]:
         reader = NmeaReader(near_us=self._first_date_us())  # only some sentences carry the date
-        for fixes in self._fixes(reader):
-            yield Samples.of(s for fix in fixes for s in _fix(fix.utc_us or 0, fix.values))
+        for fixes in self._fixes(reader, _BLOCK_BYTES):
+            values = {
+                name: np.array([fix.values.get(signal, math.nan) for fix in fixes])
+                for signal, name in _NAMES.items()
+            }
+            yield from_columns(np.array([fix.utc_us or 0 for fix in fixes], np.int64), values)
         self.skip("sentences with a wrong checksum", reader.bad_checksums)
 
     def _first_date_us(self) -> int:
         undated = False
-        for fixes in self._fixes(NmeaReader()):
+        for fixes in self._fixes(NmeaReader(), _GLANCE_BYTES):
             for fix in fixes:
                 if fix.utc_us is not None:
                     return fix.utc_us
@@ -64,9 +69,9 @@ class Nmea(Track):
             )
         return self.options.start_us
 
-    def _fixes(self, reader: NmeaReader) -> Iterator[list[Fix]]:
+    def _fixes(self, reader: NmeaReader, block_bytes: int) -> Iterator[list[Fix]]:
         with open_bytes(self.path) as stream:
-            while data := stream.read(_BLOCK_BYTES):
+            while data := stream.read(block_bytes):
                 self._progress = share_read(stream)
                 yield reader.feed(data)
         yield reader.finish()
@@ -80,32 +85,42 @@ class Gpx(Track):
         for tag in ("trkpt", "rtept", "wpt"):
             found = False
             for points in self._points(tag):
-                samples = Samples.of(sample for point in points for sample in self._samples(point))
+                samples = self._samples(points)
                 found = found or bool(len(samples))
                 yield samples
             if found:
                 return
 
-    def _samples(self, point: dict[str, str]) -> list[Sample]:
-        try:
-            moment = datetime.fromisoformat(point.get("time", "").strip().upper())
-        except ValueError:
-            self.skip("points without a time")
-            return []
-        values = {}
-        for tag in (tag for tag in _GPX_SIGNALS if point.get(tag, "").strip()):
-            signal, factor = _GPX_SIGNALS[tag]
+    def _samples(self, points: list[dict[str, str]]) -> Samples:
+        timed, times_us = [], []
+        for point in points:
             try:
-                values[signal] = float(point[tag].replace(",", ".")) * factor
+                moment = datetime.fromisoformat(point.get("time", "").strip().upper())
             except ValueError:
-                self.skip("values that are not a number")
-        values = {signal: value for signal, value in values.items() if math.isfinite(value)}
-        latitude, longitude = values.get(names.LATITUDE, 999), values.get(names.LONGITUDE, 999)
-        void = point.get("fix", "").strip().lower() == "none" or latitude == longitude == 0
-        if void or abs(latitude) > 90 or abs(longitude) > 180:
-            self.skip("points without a valid position")
-            return []
-        return _fix(microseconds(moment), values)  # GPX prescribes UTC where no zone is written
+                self.skip("points without a time")
+            else:
+                timed.append(point)
+                times_us.append(microseconds(moment))  # GPX prescribes UTC where no zone is written
+        tags = set().union(*timed)
+        values = {name: np.full(len(timed), math.nan) for name in _NAMES.values()}
+        for tag, (signal, factor) in _GPX_SIGNALS.items():
+            if tag in tags:
+                read = np.array([self._number(point.get(tag, "")) for point in timed]) * factor
+                np.copyto(values[_NAMES[signal]], read, where=~np.isnan(read))
+        north, east = (np.abs(values[_NAMES[s]]) for s in (names.LATITUDE, names.LONGITUDE))
+        valid = (north <= 90) & (east <= 180) & ((north > 0) | (east > 0))
+        if "fix" in tags:
+            valid &= [point.get("fix", "").strip().lower() != "none" for point in timed]
+        self.skip("points without a valid position", np.count_nonzero(~valid))
+        values = {name: column[valid] for name, column in values.items()}
+        return from_columns(np.array(times_us, np.int64)[valid], values)
+
+    def _number(self, text: str) -> float:
+        try:
+            return float(text.replace(",", ".") or "nan")
+        except ValueError:
+            self.skip("values that are not a number", bool(text.strip()))
+            return math.nan
 
     def _points(self, wanted: str) -> Iterator[list[dict[str, str]]]:
         collector = _PointCollector(wanted)
@@ -113,7 +128,7 @@ class Gpx(Track):
             text = stream.read(_BLOCK_BYTES).lstrip()
             while text:
                 try:
-                    collector.parser.Parse(text.replace("\0", ""))
+                    collector.feed(text.replace("\0", ""))
                 except expat.ExpatError as error:
                     raise OdolakeError(f"it is GPX, but its XML is broken: {error}") from error
                 self._advance(stream)
@@ -124,34 +139,42 @@ class Gpx(Track):
             self.skip(CUT_LINE)
 
 
+@lru_cache
+def _plain(tag: str) -> str:
+    return tag.rpartition(":")[2].lower()
+
+
 class _PointCollector:
     """Gathers the attributes and the leaves' text of each whole point, and keeps nothing else."""
 
     def __init__(self, wanted: str) -> None:
         self.points: list[dict[str, str]] = []
         self.point: dict[str, str] | None = None
-        self._wanted, self._text = wanted, ""
-        self.parser = expat.ParserCreate()
-        self.parser.StartElementHandler = self._start
-        self.parser.EndElementHandler = self._end
-        self.parser.CharacterDataHandler = self._characters
-        self.parser.EntityDeclHandler = self._refuse
+        self._wanted = wanted
+        self._texts: list[str] = []  # since the last opening tag
+        self._parser = expat.ParserCreate()
+        self._parser.StartElementHandler = self._start
+        self._parser.EndElementHandler = self._end
+        self._parser.CharacterDataHandler = self._texts.append
+        self._parser.EntityDeclHandler = self._refuse
+
+    def feed(self, text: str) -> None:
+        self._parser.Parse(text)
+        self._texts[:] = ["".join(self._texts)[:_LONGEST_TEXT]]
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        self._text = ""
-        if tag.rpartition(":")[2].lower() == self._wanted:
+        self._texts.clear()
+        if _plain(tag) == self._wanted:
             self.point = {name.lower(): value for name, value in attributes.items()}
 
-    def _characters(self, text: str) -> None:
-        self._text = (self._text + text)[:1000]
-
     def _end(self, tag: str) -> None:
-        tag = tag.rpartition(":")[2].lower()
-        if self.point is not None and tag == self._wanted:
+        if self.point is None:
+            return
+        if (tag := _plain(tag)) == self._wanted:
             self.points.append(self.point)
             self.point = None
-        elif self.point is not None:
-            self.point.setdefault(tag, self._text)
+        elif tag not in self.point:
+            self.point[tag] = "".join(self._texts)[:_LONGEST_TEXT]
 
     def _refuse(self, *declaration: object) -> None:
         raise OdolakeError("it declares XML entities, which GPX has no use for; remove its DOCTYPE")
