@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -30,6 +30,12 @@ _OUR_SAMPLES = [
 def built_in() -> list[BusDatabase]:
     """The signals that need no DBC."""
     return [BusDatabase(None, each) for each in shipped_databases()] + as_databases(_OUR_SAMPLES)
+
+
+def built_in_unit(message: str, signal: str) -> str:
+    """Our own samples are tried first, which spares parsing the shipped DBCs."""
+    ours = (each.unit for each in _OUR_SAMPLES if (each.message, each.signal) == (message, signal))
+    return next(ours, "") or _built_in_units().get((message, signal), "")
 
 
 def dbcs_of(vault: Vault, tenant: str, device: Device) -> list[BusDatabase]:
@@ -128,6 +134,11 @@ def _parse_role(text: str, databases: Sequence[BusDatabase]) -> Role:
             f" unit, as in {role}={name}:{ROLE_UNITS[role]}"
         )
     return role_of(role, None, message, signal, factor)
+
+
+@cache
+def _built_in_units() -> dict[tuple[str, str], str]:
+    return {(message.name, signal.name): signal.unit for message, signal in signals_of(built_in())}
 
 
 @lru_cache(maxsize=256)

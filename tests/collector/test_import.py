@@ -3,8 +3,12 @@ import shutil
 
 import pytest
 
+from odolake_collector.importers import recording
+from odolake_collector.ingest import rows as row_writer
+from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.storage import open_store
 from odolake_dbc.logs import content_id
+from odolake_wire.errors import OdolakeError
 from tests.collector.dying import run_until
 from tests.collector.harness import (
     DAY,
@@ -78,6 +82,53 @@ def test_one_bad_file_stops_no_other_and_the_status_tells(fleet, tmp_path):
     said = fleet.run("import", "acme", "van-one", folder, tmp_path / "absent.log", fails=True)
     assert "2 imported, 4 failed" in said and "--start" in said and "README" not in said
     assert fleet.values() == [*range(5), *range(10, 15)]
+
+
+@pytest.fixture
+def card(tmp_path):
+    (folder := tmp_path / "card").mkdir()
+    for n in range(4):
+        candump(folder / f"{n}.log", count_frames(range(5 * n, 5 * n + 5)))
+    return folder
+
+
+def test_small_files_share_a_commit_and_each_can_be_replaced_alone(fleet, card):
+    signals = fleet.home.table(fleet.tenant, SIGNALS)
+    version = signals.snapshot().version
+    assert fleet.run("import", "acme", "van-one", card).count(", 5 values stored") == 4
+    assert (signals.snapshot().version, len(signals.snapshot().files())) == (version + 1, 1)
+    fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", "0|32@1+ (1,100)"))
+    new = candump(card / "new.log", count_frames([20]))
+    said = fleet.run("import", "acme", "van-one", card / "1.log", new, "--dbc", fleet.dbc_path)
+    assert ["in place" in line for line in said.splitlines() if "stored" in line] == [True, False]
+    assert sorted(fleet.values()) == [*range(5), *range(10, 20), *range(105, 110), 120]
+
+
+def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(fleet, card, monkeypatch):
+    batches = recording.Recording.batches
+
+    def failing(self):
+        yield from batches(self)
+        if self.path.name == "1.log":
+            raise OdolakeError("it is damaged")
+
+    monkeypatch.setattr(recording.Recording, "batches", failing)
+    monkeypatch.setattr(row_writer, "_DECODE_ROWS", 1)
+    assert "3 imported, 1 failed" in fleet.run("import", "acme", "van-one", card, fails=True)
+    assert fleet.values() == [*range(5), *range(10, 20)]
+
+
+def test_another_import_of_one_of_the_files_meanwhile_doubles_nothing(fleet, card, monkeypatch):
+    finish = row_writer.RowWriter.finish
+
+    def overtaken(self):
+        monkeypatch.setattr(row_writer.RowWriter, "finish", finish)
+        fleet.run("import", "acme", "van-one", card / "2.log")
+        return finish(self)
+
+    monkeypatch.setattr(row_writer.RowWriter, "finish", overtaken)
+    assert fleet.run("import", "acme", "van-one", card).count("imported before") == 1
+    assert fleet.values() == list(range(20))
 
 
 def test_a_bucket_with_a_folder_for_each_device(fleet, bucket, tmp_path):

@@ -99,10 +99,11 @@ def with_head(parts: Iterator[Part]) -> tuple[bytes, Iterable[Part]]:
     for part in parts:
         leading.append(part)
         samples = Samples.concat([samples, part[0].samples])
-        times_us = np.unique(samples.time_us)
+        times_us = np.sort(samples.time_us, kind="stable")  # quick, as it comes in sorted runs
+        times_us = times_us[np.diff(times_us, prepend=-1) != 0]
         if len(part[0].frames) or len(times_us) > _HEAD_RECORDS:
             break
-    early = samples.take(np.isin(samples.time_us, times_us[:_HEAD_RECORDS])).rows()
+    early = samples.take(samples.time_us <= times_us[:_HEAD_RECORDS].max(initial=0)).rows()
     values = sorted((t, name.message, name.signal.casefold(), value) for t, name, value in early)
     frames = leading[0][0].frames.take(slice(_HEAD_RECORDS)).rows()
     return repr((frames, values)).encode(), chain(leading, parts)

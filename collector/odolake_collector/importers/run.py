@@ -1,20 +1,27 @@
 """`odolake import`: many files, each for its device. One bad file stops no other."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from odolake_collector.fleet.devices import list_in_catalog, set_device
+from odolake_collector.fleet.devices import set_device
 from odolake_collector.home import Home
 from odolake_collector.importers.exports import ReadOptions, canedge_message
 from odolake_collector.importers.find import Found, find_files
 from odolake_collector.importers.recording import Recording
-from odolake_collector.importers.store import Imported, Importer
+from odolake_collector.importers.store import Imported, Importer, Progress, Result
+from odolake_collector.lake.catalog import CATALOG, catalog_rows, update_catalog
+from odolake_collector.meanings import described, signals_of
+from odolake_collector.protect import guard_of
 from odolake_collector.vault import Tenant
 from odolake_dbc.dbc_file import DbcFile
 from odolake_wire.errors import OdolakeError
+
+# A commit costs as much as many small files. These bound what a crash or an erasure makes us redo.
+_FILES_A_COMMIT, _BYTES_A_COMMIT = 100, 32 << 20
 
 
 @dataclass(frozen=True)
@@ -54,15 +61,34 @@ def import_files(
     keep_dated = request.options.start_us is not None and len(files) > 1
     run = _Run(home, tenant, request, replace(request.options, keep_dated=keep_dated))
 
+    reached = 0.0
+
     def advance(done: int, share: float) -> None:
-        on_progress((done + share) / len(files))
+        nonlocal reached
+        reached = max(reached, (done + share) / len(files))
+        on_progress(reached)
 
     try:
         for done, found in enumerate(files):
             yield from run.file(found, partial(advance, done))
-            advance(done, 1)
+        yield from run.store_waiting()
     finally:
-        run.list_new_signals()
+        run.close()
+
+
+@dataclass(frozen=True)
+class _File:
+    found: Found
+    device: str
+    recording: Recording
+    on_progress: Progress
+
+    def outcome(self, result: Result) -> Outcome:
+        if isinstance(result, Imported):
+            return Outcome(self.found.location, self.device, result)
+        error = _in_words(result, str(self.recording.path))
+        device = self.device if isinstance(result, OdolakeError) else None
+        return Outcome(self.found.location, device, error=error)
 
 
 class _Run:
@@ -71,28 +97,60 @@ class _Run:
         self._importer = Importer(home, tenant)
         self._prepared: set[str] = set()
         self._listed: set[Hashable] = set()
+        self._waiting: list[_File] = []  # of one device
+        self._waiting_bytes = 0
+        self._copies = ExitStack()  # of the waiting files that came from S3
 
-    def file(self, found: Found, on_progress: Callable[[float], None]) -> Iterator[Outcome]:
+    def file(self, found: Found, on_progress: Progress) -> Iterator[Outcome]:
+        """The outcomes that are known by now. A small file waits for others to share a commit."""
         options = replace(self._options, name=found.name, message=canedge_message(found.absolute))
         path = Path(found.location)
         try:
-            with found.local() as path:
+            with ExitStack() as copy:
+                path = copy.enter_context(found.local())
                 for name, recording in self._parts(found, Recording(path, options)):
-                    try:
-                        self._prepare(name)
-                        imported = self._importer.store(name, recording, on_progress)
-                    except OdolakeError as error:
-                        yield Outcome(found.location, name, error=_in_words(error, str(path)))
-                    else:
-                        yield Outcome(found.location, name, imported)
+                    yield from self._add(_File(found, name, recording, on_progress))
+                self._waiting_bytes += path.stat().st_size
+                self._copies.push(copy.pop_all())
         except (OdolakeError, OSError) as error:
+            yield from self.store_waiting()
             yield Outcome(found.location, error=_in_words(error, str(path)))
+        if len(self._waiting) >= _FILES_A_COMMIT or self._waiting_bytes >= _BYTES_A_COMMIT:
+            yield from self.store_waiting()
 
-    def list_new_signals(self) -> None:
+    def _add(self, file: _File) -> Iterator[Outcome]:
+        if self._waiting and self._waiting[0].device != file.device:
+            yield from self.store_waiting()
+        try:
+            self._prepare(file.device)
+        except OdolakeError as error:
+            yield file.outcome(error)
+            return
+        self._waiting.append(file)
+        if self._request.device_from == "column":  # its rows last only until the next are taken
+            yield from self.store_waiting()
+
+    def store_waiting(self) -> Iterator[Outcome]:
+        files, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if files:
+            parts = [(file.recording, file.on_progress) for file in files]
+            results = self._importer.store(files[0].device, parts)
+            for file, result in zip(files, results, strict=True):
+                file.on_progress(1)
+                yield file.outcome(result)
+        self._copies.close()
+
+    def close(self) -> None:
+        """Lists in the catalog the signals that the files brought."""
+        self._copies.close()
         names = self._importer.learnt
         devices = (self._home.vault.device(self._tenant.name, name) for name in names)
         for device in {device.reading: device for device in devices}.values():
-            list_in_catalog(self._home, self._tenant, device)
+            guard = guard_of(self._home.vault, self._tenant, device)
+            signals = signals_of(described(self._home.vault, self._tenant.name, device))
+            stored = ((m, signal) for m, signal in signals if guard.stores(m.name, signal.name))
+            rows = catalog_rows(stored, device.roles)
+            update_catalog(self._home.table(self._tenant, CATALOG), rows)
 
     def _parts(self, found: Found, recording: Recording) -> Iterable[tuple[str, Recording]]:
         """Each device that the file holds data of, and that device's part."""

@@ -1,6 +1,6 @@
-"""One file into the lake, in one commit: all of its rows or none, and never twice."""
+"""Files into the lake. Several may share a commit; each has all its rows or none, never twice."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -9,23 +9,15 @@ import msgspec
 from msgspec.structs import replace
 
 from odolake_collector.home import Home
+from odolake_collector.importers.commit import SharedCommit
 from odolake_collector.importers.exports import ReadOptions
 from odolake_collector.importers.recording import Part, Recording, with_head
 from odolake_collector.ingest.directory import Directory
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
-from odolake_collector.lake.ledger import Ledger, Stream, StreamKey
-from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import (
-    Rewrite,
-    Staging,
-    StaleError,
-    is_among,
-    overlapping,
-    until_fresh,
-)
+from odolake_collector.lake.ledger import Stream, StreamKey
+from odolake_collector.lake.rewrite import until_fresh
 from odolake_collector.lake.signals import SIGNALS
-from odolake_collector.lake.table import DataFile
 from odolake_collector.meanings import with_roles
 from odolake_collector.vault import Device, NamedSignal, Tenant
 from odolake_dbc.series import Tally
@@ -51,6 +43,14 @@ class Imported:
     notes: list[str] = field(default_factory=list)
 
 
+Result = Imported | OdolakeError | OSError
+Progress = Callable[[float], None]
+
+
+class _NextCommitError(Exception):
+    """What becomes of this file depends on one that is staged."""
+
+
 class Importer:
     def __init__(self, home: Home, tenant: Tenant) -> None:
         self._home, self._table = home, home.table(tenant, SIGNALS)
@@ -59,70 +59,86 @@ class Importer:
         self._version = version("odolake")
         self.learnt: set[str] = set()  # devices that showed signals that the catalog lacks
 
-    def store(
-        self, name: str, recording: Recording, on_progress: Callable[[float], None]
-    ) -> Imported:
-        return until_fresh(lambda: self._store(name, recording, on_progress))
+    def store(self, name: str, files: Sequence[tuple[Recording, Progress]]) -> Iterator[Result]:
+        """The result of each of one device's files, in order, once it is committed."""
+        while files:
+            try:
+                results = until_fresh(partial(self._store_first, name, files))
+            except (OdolakeError, OSError) as error:
+                results = [error] * len(files)
+            yield from results
+            files = files[len(results) :]
 
-    def _store(
-        self, name: str, recording: Recording, on_progress: Callable[[float], None]
-    ) -> Imported:
+    def _store_first(self, name: str, files: Sequence[tuple[Recording, Progress]]) -> list[Result]:
+        """As many as can share a commit."""
         directory = self._directory
         device = self._home.vault.device(directory.tenant.name, name)
-        key = StreamKey.of(directory.tenant, device, recording.stream)
-        before = retrying(lambda: Ledger(self._table.snapshot(), [key.shard]))
-        directory.follow(before.epochs)
+        commit = SharedCommit(self._table, StreamKey.of(directory.tenant, device, b""))
+        directory.follow(commit.before.epochs)
         directory.look_up(name)
-        content = key.stream
-        recipe = self._recipe(directory.devices[name], recording.options, content)
-        streams = before.streams(key)
-        if any(each.recipe == recipe for each in streams.values()):
-            return Imported(unchanged="")
-        staging = Staging(before.snapshot)
-        first_records, batches = with_head(recording.batches())
-        head = directory.tenant.hash("head", first_records)
-        # The same recording, saved another way or since grown, takes its twin's place.
-        twins = [n for n, s in streams.items() if content in (n, s.content)]
-        twins += [n for n, s in streams.items() if s.head == head]
-        key = key._replace(stream=twins[0] if twins else content)
-        result, files = self._upload(name, key, recording, batches, on_progress)
-        twin = before.stream(key)
-        if twin.head == head and twin.content != content and result.last_us < twin.last_us:
-            return Imported(unchanged=", as part of a longer file")
-        _check_not_moved(twin, result, directory.devices[name])
-        removal = Rewrite(self._table, ["stream"], lambda r: is_among(r["stream"], [key.stream]))
+        rows = self._writer()
+        results: list[Result] = []
+        staged: dict[str, Imported] = {}
+        for recording, on_progress in files:
+            own = self._writer()  # so that a file that fails halfway leaves nothing among others
+            try:
+                stream, result = self._stage(name, recording, on_progress, commit, own)
+            except _NextCommitError:
+                break
+            except (OdolakeError, OSError) as error:
+                results.append(error)
+                continue
+            results.append(result)
+            if stream:
+                staged[stream] = result
+                rows.take_over(own)
+        for stream in commit.carry_out(rows.finish()):
+            staged[stream].replaced = True
+        return results
 
-        def stored() -> bool:
-            ledger = Ledger(self._table.snapshot(), [key.shard])
-            old = ledger.stream(key)
-            if old.recipe == recipe:
-                self._table.log.sync(before.snapshot.version, ledger.snapshot.version)
-                return True
-            staging.check(ledger.snapshot)
-            if ledger.epochs != before.epochs:
-                raise StaleError
-            earlier = ledger.snapshot.files() if old.edges else []
-            add, remove = removal.apply(overlapping(earlier, old.first_us, old.last_us))
-            result.replaced = bool(remove)
-            # It claims every sequence, so that a replay of the same file adds nothing.
-            whole = Stream((0, MAX_SEQUENCE), result.first_us, result.last_us, 0, old.revision + 1)
-            ledger.record(key, replace(whole, recipe=recipe, content=content, head=head))
-            ledger.commit([*files, *add], remove)
-            return False
-
-        while not retrying(stored):
-            pass
-        return result
-
-    def _upload(
+    def _stage(
         self,
         name: str,
-        key: StreamKey,
+        recording: Recording,
+        on_progress: Progress,
+        commit: SharedCommit,
+        writer: RowWriter,
+    ) -> tuple[str | None, Imported]:
+        """With the stream that it is staged as, if it has anything to add."""
+        tenant, device = self._directory.tenant, self._directory.devices[name]
+        content = StreamKey.of(tenant, device, recording.stream).stream
+        recipe = self._recipe(device, recording.options, content)
+        if commit.touches(recipe, content):
+            raise _NextCommitError
+        if commit.holds(recipe):
+            return None, Imported(unchanged="")
+        first_records, batches = with_head(recording.batches())
+        head = tenant.hash("head", first_records)
+        # The same recording, saved another way or since grown, takes its twin's place.
+        stream, twin = commit.twin(content, head)
+        if commit.touches(stream, head):
+            raise _NextCommitError
+        result = self._read(name, stream, recording, batches, on_progress, writer)
+        if twin.head == head and twin.content != content and result.last_us < twin.last_us:
+            return None, Imported(unchanged=", as part of a longer file")
+        _check_not_moved(twin, result, self._directory.devices[name])
+        # It claims every sequence, so that a replay of the same file adds nothing.
+        whole = Stream((0, MAX_SEQUENCE), result.first_us, result.last_us)
+        commit.stage(stream, replace(whole, recipe=recipe, content=content, head=head))
+        return stream, result
+
+    def _writer(self) -> RowWriter:
+        return RowWriter(self._table, self._directory.tenant, self._readings)
+
+    def _read(
+        self,
+        name: str,
+        stream: str,
         recording: Recording,
         batches: Iterable[Part],
-        on_progress: Callable[[float], None],
-    ) -> tuple[Imported, list[DataFile]]:
-        writer = RowWriter(self._table, self._directory.tenant, self._readings)
+        on_progress: Progress,
+        writer: RowWriter,
+    ) -> Imported:
         result = Imported(recording.format, tally=writer.tally)
         for batch, named in batches:
             first_us, last_us = batch.span_us()
@@ -130,16 +146,16 @@ class Importer:
             result.last_us = max(result.last_us, last_us)
             result.samples += len(batch.samples)
             self._learn(name, named)
-            pieces = self._directory.pieces(name, batch, key.stream)
+            pieces = self._directory.pieces(name, batch, stream)
             result.dropped += len(batch) - sum(len(piece.batch) for piece in pieces)
             for piece in pieces:
                 writer.add(piece)
             on_progress(recording.progress())
-        files = writer.finish()
-        result.values = sum(file.rows for file in files)
+        writer.decode()
+        result.values = writer.values
         result.tally.skipped.update(recording.skipped)
         result.notes, result.withheld = recording.notes, writer.withheld
-        return result, files
+        return result
 
     def _learn(self, name: str, named: list[NamedSignal]) -> None:
         """Enters a file's signals in the vault, where they get their roles."""

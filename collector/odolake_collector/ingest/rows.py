@@ -33,10 +33,12 @@ class RowWriter:
         """With `clip`, values outside a piece's first and last time are left out."""
         self._clip = clip
         self.tally, self.withheld = Tally(), set[str]()
+        self.values = 0  # of what was decoded so far
         self._table, self._tenant, self._readings = table, tenant, readings
         self._waiting: dict[Reading, list[Piece]] = {}
         self._waiting_rows = 0
         self._series: list[Series] = []
+        self._held = 0  # values in those
         self._labels: dict[str, list[str]] = {"vehicle": [], "stream": []}
         self._uploading: deque[Future[list[DataFile]]] = deque()
         self._files: list[DataFile] = []
@@ -45,13 +47,28 @@ class RowWriter:
         self._waiting.setdefault(self._readings.of(self._tenant, piece.device), []).append(piece)
         self._waiting_rows += piece.batch.frames.data.size // 8 + len(piece.batch.samples)
         if self._waiting_rows >= _DECODE_ROWS:
-            self._decode()
-            if sum(map(len, self._series)) >= _FILE_VALUES:
-                self._upload()
+            self.decode()
+            self._upload_if_full()
+
+    def take_over(self, other: "RowWriter") -> None:
+        """All that it has decoded, so that small inputs share a file."""
+        origins = {id(each.origin): each.origin for each in other._series}
+        moved = {key: origin + len(self._labels["vehicle"]) for key, origin in origins.items()}
+        self._series += (
+            Series(s.source, s.message, s.signal, s.time_us, s.value, moved[id(s.origin)])
+            for s in other._series
+        )
+        for name, labels in other._labels.items():
+            self._labels[name] += labels
+        self._held += other._held
+        self._files += other._files
+        self._uploading += other._uploading
+        self._wait(_THREADS)
+        self._upload_if_full()
 
     def flush(self) -> None:
         """Starts to upload all that was added, and does not wait for it."""
-        self._decode()
+        self.decode()
         if self._series:
             self._upload()
 
@@ -60,7 +77,7 @@ class RowWriter:
         self._wait(0)
         return self._files
 
-    def _decode(self) -> None:
+    def decode(self) -> None:
         for reading, pieces in self._waiting.items():
             # Sorted, so that each vehicle's values lie together and compress well.
             pieces.sort(key=lambda piece: (piece.vehicle.pseudonym, piece.first_us))
@@ -69,15 +86,22 @@ class RowWriter:
                 series = reading.read(pieces, first_origin, self.tally, self.withheld)
             except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
                 raise UndecodableError(f"decoding failed ({type(error).__name__})") from error
-            self._series += _clipped(series, pieces, first_origin) if self._clip else series
+            series = list(_clipped(series, pieces, first_origin)) if self._clip else series
+            self._series += series
+            count = sum(map(len, series))
+            self.values, self._held = self.values + count, self._held + count
             self._labels["vehicle"] += (piece.vehicle.pseudonym for piece in pieces)
             self._labels["stream"] += (piece.stream for piece in pieces)
         self._waiting, self._waiting_rows = {}, 0
 
+    def _upload_if_full(self) -> None:
+        if self._held >= _FILE_VALUES:
+            self._upload()
+
     def _upload(self) -> None:
         self._wait(_THREADS)
         self._uploading.append(_uploads.submit(_write, self._table, self._series, self._labels))
-        self._series, self._labels = [], {"vehicle": [], "stream": []}
+        self._series, self._held, self._labels = [], 0, {"vehicle": [], "stream": []}
 
     def _wait(self, most_unfinished: int) -> None:
         while len(self._uploading) > most_unfinished:

@@ -1,9 +1,8 @@
 """Which signals of a device may enter the lake as they are."""
 
 from collections.abc import Sequence
-from functools import cache
 
-from odolake_collector.meanings import as_databases, built_in, position_pairs, signals_of
+from odolake_collector.meanings import as_databases, built_in_unit, position_pairs
 from odolake_collector.vault import NamedSignal
 from odolake_dbc.layout import BusDatabase
 from odolake_dbc.role import IDENTITY, PLAIN, POSITION, Role
@@ -39,7 +38,7 @@ class Guard:
         if (message, signal) not in self._kinds:
             if len(self._kinds) > _MOST_NAMES:
                 return IDENTITY
-            unit = _built_in_units().get((message, signal), "")
+            unit = built_in_unit(message, signal)
             named = NamedSignal(source="", message=message, signal=signal, unit=unit)
             self._learn(as_databases([named]))
         return self._kinds[message, signal]
@@ -70,8 +69,3 @@ class Guard:
                     name = message.name, signal.name
                     both = self._kinds.get(name), suspects.get(signal.name)
                     self._kinds[name] = IDENTITY if IDENTITY in both else both[0] or both[1]
-
-
-@cache
-def _built_in_units() -> dict[tuple[str, str], str]:
-    return {(message.name, signal.name): signal.unit for message, signal in signals_of(built_in())}

@@ -1,0 +1,83 @@
+"""One commit for some files of one device, each in the place of its earlier rows."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from odolake_collector.lake.ledger import Ledger, Stream, StreamKey, Streams
+from odolake_collector.lake.retry import retrying
+from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, is_among, overlapping
+from odolake_collector.lake.table import DataFile, Table
+
+
+class SharedCommit:
+    """Start it before the first upload. `device` is the key of any of that device's streams."""
+
+    def __init__(self, table: Table, device: StreamKey) -> None:
+        self._table, self._device = table, device
+        self.before = retrying(self._ledger)
+        self._staging = Staging(self.before.snapshot)
+        self._streams = self.before.streams(device)
+        oldest_last = list(reversed(self._streams.items()))
+        self._recipes = {each.recipe for each in self._streams.values()}
+        self._by_content = {key: name for name, s in oldest_last for key in (name, s.content)}
+        self._by_head = {each.head: name for name, each in oldest_last}
+        self._staged: Streams = {}
+        self._touched: set[str] = set()
+
+    def holds(self, recipe: str) -> bool:
+        """Whether the lake had rows that were made in just this way."""
+        return recipe in self._recipes
+
+    def twin(self, content: str, head: str) -> tuple[str, Stream]:
+        """The stream with these bytes or else these first records; failing both, a new one."""
+        name = self._by_content.get(content) or self._by_head.get(head, content)
+        return name, self._streams.get(name, Stream())
+
+    def touches(self, *hashes: str) -> bool:
+        """Whether a staged file changes what `holds` or `twin` would say of these."""
+        return not self._touched.isdisjoint(hashes)
+
+    def stage(self, name: str, new: Stream) -> None:
+        self._staged[name] = new
+        old = self._streams.get(name, Stream())
+        self._touched |= {name, new.content, new.head, old.recipe}
+
+    def carry_out(self, files: list[DataFile]) -> set[str]:
+        """Returns the streams that had rows before. Raises StaleError."""
+        keys = {self._device._replace(stream=name): new for name, new in self._staged.items()}
+        replaced: set[str] = set()
+
+        def goes(rows: Any) -> Any:
+            marks = is_among(rows["stream"], self._staged)
+            replaced.update(rows["stream"].filter(marks).unique().to_pylist())
+            return marks
+
+        removal = Rewrite(self._table, ["stream"], goes)
+
+        def stored() -> bool:
+            ledger = self._ledger()
+            olds = {key: ledger.stream(key) for key in keys}
+            there = [olds[key].recipe == new.recipe for key, new in keys.items()]
+            if all(there):
+                self._table.log.sync(self.before.snapshot.version, ledger.snapshot.version)
+                return True
+            self._staging.check(ledger.snapshot)
+            # Another import may have stored some of them, whose rows are mixed into our files.
+            if any(there) or ledger.epochs != self.before.epochs:
+                raise StaleError
+            spans = [(old.first_us, old.last_us) for old in olds.values() if old.edges]
+            every = ledger.snapshot.files() if spans else []
+            earlier = dict.fromkeys(file for span in spans for file in overlapping(every, *span))
+            add, remove = removal.apply(list(earlier))
+            for key, new in keys.items():
+                ledger.record(key, replace(new, revision=olds[key].revision + 1))
+            ledger.commit([*files, *add], remove)
+            return False
+
+        while keys and not retrying(stored):
+            pass
+        return replaced
+
+    def _ledger(self) -> Ledger:
+        return Ledger(self._table.snapshot(), [self._device.shard])
