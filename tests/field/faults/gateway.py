@@ -3,8 +3,8 @@
 It waits for its arguments on standard input, so that it can be started ahead of need. Each step
 reads five frames and a sample, each with a number of its own, and holds them in the open batch
 until the next. Standard output is the truth that account.py judges the lake by. SIGUSR1 makes the
-wall clock jump, and SIGUSR2 lowers the spool's cap for one step. SIGTERM ends the steps, and it
-exits once its spool is empty.
+wall clock jump, and SIGUSR2 sets the spool's cap just under its size for one step. SIGTERM ends the
+steps, and it exits once its spool is empty.
 """
 
 import json
@@ -23,6 +23,7 @@ with lean_imports():
     from odolake_agent.counters import Counters
     from odolake_agent.recorder import Recorder
     from odolake_agent.spool.spool import Spool
+    from odolake_agent.spool.store import Store
     from odolake_agent.uplink.uplink import Uplink
     from odolake_wire.agent_config import AgentConfig
     from odolake_wire.codec import unpack
@@ -81,6 +82,10 @@ class TellingSpool(Spool):
             super().delete(keys)
             say("settled", held)
 
+    def used_bytes(self):
+        with self._lock:
+            return self._card.read(Store.used_bytes, 0)
+
     def _count_evicted(self, entry):
         say("evicted", str(entry.key))
         super()._count_evicted(entry)
@@ -111,7 +116,7 @@ def run(folder, step, booted_us):
             read(recorder.capture, step)
             step += 1
             stop.wait(0.2)
-            spool.max_bytes = squeezes.pop() if squeezes else ROOMY_BYTES
+            spool.max_bytes = spool.used_bytes() - squeezes.pop() if squeezes else ROOMY_BYTES
             recorder.step(flush=True)
         spool.max_bytes = ROOMY_BYTES
         recorder.step(flush=True)
