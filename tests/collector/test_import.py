@@ -104,6 +104,14 @@ def test_small_files_share_a_commit_and_each_can_be_replaced_alone(fleet, card):
     assert sorted(fleet.values()) == [*range(5), *range(10, 20), *range(105, 110), 120]
 
 
+def test_a_shared_file_names_nothing_that_has_no_row_in_it(fleet, card):
+    candump(card / "later.log", count_frames([20], start_us=T0 + DAY))
+    fleet.run("import", "acme", "van-one", card)
+    signals = fleet.home.table(fleet.tenant, SIGNALS)
+    files = [signals.open(f, read_dictionary=["stream"]) for f in signals.snapshot().files()]
+    assert [len(file.read()["stream"].chunk(0).dictionary) for file in files] == [4, 1]
+
+
 def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(fleet, card, monkeypatch):
     batches = recording.Recording.batches
 

@@ -117,4 +117,14 @@ def _clipped(series: list[Series], pieces: list[Piece], first_origin: int) -> It
 
 def _write(table: Table, series: list[Series], labels: dict[str, list[str]]) -> list[DataFile]:
     series = sorted(series, key=lambda each: (each.message, each.source))
-    return [table.upload(to_arrow(of, labels), date_of(day_us)) for day_us, of in by_day(series)]
+    days = ((to_arrow(of, _only_used(labels, of)), day_us) for day_us, of in by_day(series))
+    return [table.upload(rows, date_of(day_us)) for rows, day_us in days]
+
+
+def _only_used(labels: dict[str, list[str]], series: list[Series]) -> dict[str, list[str]]:
+    """A file holds every label that it is given, and an erasure finds only those that have rows."""
+    used = np.zeros(len(labels["vehicle"]), np.bool_)
+    for origin in {id(each.origin): each.origin for each in series}.values():
+        used[origin] = True
+    stand_ins = np.where(used, np.arange(len(used)), used.argmax()).tolist()
+    return {name: [texts[origin] for origin in stand_ins] for name, texts in labels.items()}
