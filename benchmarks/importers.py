@@ -1,6 +1,9 @@
 """`import` of each format, `decode` and `dbc check`, as whole commands, each beside a peer.
 
-The peers take the small input. They only write Parquet: no policy, no ledger and no commit.
+The peers only write Parquet: no policy, no ledger and no commit. A row gives the ratio on the small
+input and on the large one. A peer that would need over 20 s for the large input is not run on it:
+that time is marked "about", and is its start-up (its time on a hundredth of the small input) plus
+the rest of its time on the small input, grown with the input.
 """
 
 import shutil
@@ -16,6 +19,7 @@ from benchmarks.programs import isolate, run, scratch
 from benchmarks.traffic import VOLKSWAGEN
 
 FRAMES = 150_000
+_PEER_PATIENCE_S = 20
 IMPORT = "import acme van {log} --timezone UTC"
 DECODE = "decode {log} --dbc {dbc} -o"
 
@@ -96,17 +100,21 @@ def ours(root, job, log, folder):
     return cost, sum(pq.read_metadata(f).num_rows for place in places for f in folder.glob(place))
 
 
-def peer_s(job, log, folder):
-    """Its time, once our output in `folder` is seen to hold the same values."""
+def run_peer(job, log, folder):
     (folder / "mended.dbc").write_text(recordings.mended(VOLKSWAGEN.dbc), encoding="utf-8")
     arguments = job.peer, log, "mended.dbc", "peer.parquet"
-    cost = run("python", "-m", "benchmarks.file_peers", *arguments, folder=folder)
+    return run("python", "-m", "benchmarks.file_peers", *arguments, folder=folder).wall_s
+
+
+def peer_s(job, log, folder):
+    """Its time, once our output in `folder` is seen to hold the same values."""
+    wall_s = run_peer(job, log, folder)
     theirs = answers.of_file(folder / "peer.parquet")
     if job.command == IMPORT:
         answers.check_lake(folder, "acme", theirs)
     else:
         answers.check_same(answers.of_file(folder / "out.parquet"), theirs)
-    return cost.wall_s
+    return wall_s
 
 
 def measure(choice, root, name, job):
@@ -117,8 +125,15 @@ def measure(choice, root, name, job):
         large, rows = ours(root, job, logs[1], folder / "large")
         assert rows >= 0.8 * GROWTH * few_rows, f"{few_rows:,} rows, and then only {rows:,}"
         if job.peer:
-            wall_s = peer_s(job, logs[0], folder / "small")
-            note = f"{wall_s / small.wall_s:5.2f}x {job.peer}, which takes {wall_s:.2f} s"
+            small_s = peer_s(job, logs[0], folder / "small")
+            start_s = run_peer(job, input_of(root, job, max(counts[0] // 100, 10)), folder)
+            large_s, about = small_s + (GROWTH - 1) * max(small_s - start_s, 0), "about "
+            if large_s < _PEER_PATIENCE_S:
+                large_s, about = run_peer(job, logs[1], folder), ""
+            note = (
+                f"{small_s / small.wall_s:5.2f}x and {large_s / large.wall_s:5.2f}x {job.peer},"
+                f" which takes {small_s:.2f} s and {about}{large_s:.2f} s"
+            )
     report_growth(name, f"{counts[1]:,} {job.unit}", small, large, note)
 
 
