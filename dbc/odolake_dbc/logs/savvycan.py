@@ -37,7 +37,7 @@ class _Header:
 
 
 def probe(lines: list[bytes]) -> Reader | None:
-    for line in lines:
+    for line in (line for line in lines if b"stamp" in line.lower()):
         for separator in (b",", b";", b"\t", b"|"):
             if set(_NEEDED) <= set(names := _names(line, separator)):
                 return Reader("SavvyCAN CSV", partial(_read, header=_Header(separator, names)))
