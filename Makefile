@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One more than the cores, since many tests wait on a broker or a server.
+WORKERS ?= $(shell expr $$(nproc) + 1)
 
 .PHONY: install demo test field lint bench lock docs
 
@@ -18,7 +20,7 @@ demo: install
 	$(BIN)/odolake-sim demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not field'
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -m 'not field'
 	@echo 'Left out: the tests on vcan, systemd, the image, clean installs and long recipes; see docs/testing.md.'
 
 field: install

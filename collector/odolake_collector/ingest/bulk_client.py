@@ -28,7 +28,7 @@ class BulkClient(Client):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.on_message = lambda _c, _d, message: self.receive(message.topic, message.payload)
+        self.on_message = lambda _c, _d, other: self.receive(other.topic, bytes(other.payload))
         self._packets, self._flooded = Packets(), False
         self._posted: deque[bytes] = deque()
         self._gathering = False
