@@ -54,6 +54,15 @@ def test_the_cap_evicts_the_oldest_and_counts_it(path):
     assert 150_000 < path.stat().st_size < 220_000
 
 
+def test_small_batches_of_two_classes_lose_no_more_than_the_cap_needs(path):
+    counters = Counters()
+    spool, kinds = Spool(path, 10**9, counters), (Priority.URGENT, Priority.BULK)
+    spool.add([entry(number, 400, priority=kinds[number % 2]) for number in range(1000)])
+    spool.max_bytes = spool._card.store.used_bytes() - 20_000
+    spool.add([])
+    assert 30 < counters.peek()["batches_evicted"] < 80
+
+
 def test_a_batch_that_the_lake_may_have_is_evicted_last(path):
     spool = Spool(path, 200_000, Counters())
     spool.add([entry(0), entry(1)])

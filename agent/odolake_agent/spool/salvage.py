@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from odolake_agent.spool.entry import Entry, cargo
-from odolake_agent.spool.store import Store
+from odolake_agent.spool.store import CLASS_SPAN, Store
 
 _LARGEST_SPAN = 50_000_000  # of ids: more than any spool holds, so a garbled id is not searched for
 
@@ -62,7 +62,7 @@ def _ids(damaged: Store) -> set[int]:
     ids: set[int] = set()
     for query in (
         "SELECT id FROM batches NOT INDEXED ORDER BY id",
-        "SELECT id FROM contents ORDER BY id",
+        f"SELECT id % {CLASS_SPAN} FROM contents ORDER BY id",
         "SELECT id FROM batches ORDER BY stream {0}, sequence",
     ):
         for direction in ("ASC", "DESC"):
@@ -76,7 +76,7 @@ def _entries(damaged: Store, ids: set[int], unreadable: list[int]) -> Iterator[E
     between = range(min(ids, default=0), max(ids, default=-1) + 1)
     for row in between if between.stop - between.start < _LARGEST_SPAN else sorted(ids):
         try:
-            entry = damaged.read("id = ?", (row,))
+            entry = damaged.read("batches.id = ?", (row,))
         except sqlite3.Error:
             unreadable.append(row)
             continue

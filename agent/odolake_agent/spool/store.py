@@ -12,6 +12,10 @@ from sqlite_utils import Database
 from odolake_agent.spool.entry import Entry, Key, UndatedBoot
 
 READY = "undated_boot IS NULL AND NOT held AND refusal IS NULL"
+# Each class has its own range of contents. Were they mixed, evicting the small batches of one class
+# would leave every page half full and free none, and so all of that class would go at once.
+CLASS_SPAN = 2**40
+_CONTENT = f"batches.id + priority * {CLASS_SPAN}"
 
 # Contents have their own table, so that dating a week of batches does not rewrite them.
 _SCHEMA = f"""
@@ -72,7 +76,10 @@ class Store:
                 row = self.db.execute(
                     f"INSERT INTO batches VALUES (NULL{', ?' * len(values)})", values
                 ).lastrowid
-                self.db.execute("INSERT INTO contents VALUES (?, ?)", (row, entry.packed))
+                self.db.execute(
+                    f"INSERT INTO contents SELECT {_CONTENT}, ? FROM batches WHERE id = ?",
+                    (entry.packed, row),
+                )
                 self.count += 1
             self._note(notes)
 
@@ -137,7 +144,7 @@ class Store:
         """Raises sqlite3.DataError if the entry is not what was written."""
         query = (
             f"SELECT {', '.join(_COLUMNS)}, packed, counts, checksum"
-            f" FROM batches LEFT JOIN contents USING (id) WHERE {where}"
+            f" FROM batches LEFT JOIN contents ON contents.id = {_CONTENT} WHERE {where}"
         )
         for row in self.db.query(query, parameters):
             checksum = row.pop("checksum")
@@ -177,9 +184,10 @@ class Store:
             self.db.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
 
     def _delete(self, key: Key) -> None:
-        for (row,) in self.db.execute(f"SELECT id FROM batches WHERE {_BY_KEY}", key).fetchall():
+        query = f"SELECT id, {_CONTENT} FROM batches WHERE {_BY_KEY}"
+        for row, content in self.db.execute(query, key).fetchall():
             self.db.execute("DELETE FROM batches WHERE id = ?", (row,))
-            self.db.execute("DELETE FROM contents WHERE id = ?", (row,))
+            self.db.execute("DELETE FROM contents WHERE id = ?", (content,))
             self.count -= 1
 
     @contextmanager
