@@ -32,16 +32,20 @@ def compact_order(rows: Any) -> Rows:
     order = _by_key_and_time(key, rows["time"].chunk(0).view(pa.int64()).to_numpy())
     key = key[order]
     starts = np.append(0, np.flatnonzero(key[1:] != key[:-1]) + 1)
-    return order[_in_turns(starts, np.diff(starts, append=len(key)), key[starts] // count)]
+    message = key[starts] // count
+    del key
+    return order[_in_turns(starts, np.diff(starts, append=len(order)), message)]
 
 
 def _by_key_and_time(key: NDArray[np.int64], time_us: NDArray[np.int64]) -> Rows:
     # Files hold long runs of one key in order of time, which a stable sort merges quickly.
     order = key.argsort(kind="stable")
-    backwards = np.flatnonzero(np.diff(time_us[order]) < 0)
-    if (key[order[backwards]] == key[order[backwards + 1]]).any():
-        return np.lexsort((time_us, key))
-    return order
+    ordered_us = time_us[order]
+    backwards = np.flatnonzero(ordered_us[1:] < ordered_us[:-1])
+    if (key[order[backwards]] != key[order[backwards + 1]]).all():
+        return order
+    del order, ordered_us
+    return np.lexsort((time_us, key))
 
 
 def _in_turns(starts: Rows, lengths: Rows, message: NDArray[np.int64]) -> Rows:

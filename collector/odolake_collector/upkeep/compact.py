@@ -16,7 +16,7 @@ from odolake_collector.lake.signals import COMPACT_PARQUET
 from odolake_collector.lake.table import DAY_US, DataFile, Table
 from odolake_collector.storage import overlapped
 
-FILE_ROWS = 10_000_000  # bounds memory: a merge holds about 70 bytes a row
+FILE_ROWS = 10_000_000  # bounds memory: a merge holds about 85 bytes a row
 GROUP_ROWS = 262_144
 _MOST_FILES = 2000  # in one merge
 _TIER = 8  # while a day is still written to, this many files of like size make a merge
@@ -58,7 +58,10 @@ def _merges(files: Sequence[DataFile], now_us: int | None) -> Iterator[list[Data
 def _sorted_groups(table: Table, files: Sequence[DataFile]) -> Iterator[Any]:
     read = overlapped(table.store, lambda file: list(row_groups(table, file)), files)
     rows = pa.concat_tables(group for groups in read for group in groups)
-    rows = rows.unify_dictionaries().combine_chunks()
+    for index, field in enumerate(rows.schema):  # one at a time, so that only one is held twice
+        whole = rows.select([index]).unify_dictionaries().combine_chunks()
+        rows = rows.set_column(index, field, whole.column(0))
+        pa.default_memory_pool().release_unused()  # numpy, which sorts, cannot use what it keeps
     order = compact_order(rows)
     for start in range(0, len(order), GROUP_ROWS):
         yield without_unused_texts(rows.take(order[start : start + GROUP_ROWS]))

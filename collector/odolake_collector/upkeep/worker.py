@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+
 from odolake_collector.aggregate.run import aggregate
 from odolake_collector.home import Home
 from odolake_collector.logs import start_logging
@@ -37,6 +39,7 @@ def work(home: Home, changed: set[str]) -> None:
             for step in steps:
                 with _logged(f"{tenant}: {step.__name__}"):
                     step(home, tenant)
+                pa.default_memory_pool().release_unused()  # or each step's peak adds to the last
 
     visit_at_s, tidy_at_s = 0.0, time.monotonic() + _VISIT_ALL_S
     while True:
