@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from odolake_collector.importers.shelf import Shelf
-from odolake_collector.lake.signals import PARQUET, to_arrow
+from odolake_collector.lake.signals import PARQUET, quickest_encoding, to_arrow
 from odolake_collector.lake.table import TIME
 from odolake_dbc.series import Series
 from odolake_wire.errors import OdolakeError
@@ -25,8 +26,10 @@ _CELLS_AS_TEXT = 1 << 18  # at once: text takes many times the room of a table's
 
 
 def write_long(chunks: Chunks, path: Path, kind: str) -> None:
-    tables = (to_arrow(series) for series in chunks if series)
-    write_file(tables, to_arrow([]).schema, path, kind, PARQUET)
+    filled = filter(None, chunks)
+    first = next(filled, [])
+    options = {**PARQUET, **quickest_encoding(first)}
+    write_file(map(to_arrow, chain([first], filled)), to_arrow([]).schema, path, kind, options)
 
 
 def write_wide(chunks: Chunks, folder: Path, kind: str) -> None:

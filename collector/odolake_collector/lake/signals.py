@@ -1,6 +1,8 @@
 """`signals`, the one table that is the truth, and its rows as Arrow."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,19 +16,23 @@ TEXT_COLUMNS = ["vehicle", "source", "message", "signal", "stream"]
 # For files that must be written quickly: Parquet's writer is most of the cost of ingest.
 PARQUET = {
     "use_dictionary": TEXT_COLUMNS,
-    "write_statistics": ["vehicle", "signal"],
-    "write_batch_size": 1 << 16,
+    "write_statistics": [
+        "vehicle"
+    ],  # each row group has every signal, so their range tells nothing
+    "write_batch_size": 1 << 20,
     # The signals of a message repeat its times, and within one large page zstd finds that.
     "data_page_size": 4 << 20,
     "max_rows_per_page": 1 << 20,
-    "compression": {**dict.fromkeys([*TEXT_COLUMNS, "time"], "zstd"), "value": "snappy"},
-    "compression_level": {"time": 1},
+    "compression": "zstd",
+    "compression_level": {"time": 1, "value": -5},
     "store_schema": False,  # so that readers see plain strings, not our dictionaries
 }
+_TIME_STEPS = {"column_encoding": {"time": "DELTA_BINARY_PACKED"}}
+_DENSE_VALUES = 6  # for each time
 # For files that stay.
 COMPACT_PARQUET = {
     "write_statistics": ["vehicle", "message", "signal"],
-    "column_encoding": {"time": "DELTA_BINARY_PACKED"},
+    **_TIME_STEPS,
     "compression": "zstd",
     "compression_level": 3,
 }
@@ -41,6 +47,12 @@ SIGNALS = TableSpec(
 )
 
 
+def quickest_encoding(series: Sequence[Series]) -> dict[str, Any]:
+    """Options on top of PARQUET. zstd is quick over repeats of a time, and slow over the first."""
+    times = {id(each.time_us): len(each) for each in series}
+    return _TIME_STEPS if sum(map(len, series)) < _DENSE_VALUES * sum(times.values()) else {}
+
+
 def to_arrow(series: Sequence[Series], labels: Mapping[str, Sequence[str]] | None = None) -> Any:
     """One row a value. Each of `labels` is a further column, with its text for each origin."""
     counts = [len(each) for each in series]
@@ -50,7 +62,7 @@ def to_arrow(series: Sequence[Series], labels: Mapping[str, Sequence[str]] | Non
     }
     for name in ("source", "message", "signal"):
         codes, texts = _coded([getattr(each, name) for each in series])
-        columns[name] = _dictionary(codes.repeat(counts), texts)
+        columns[name] = _dictionary(_runs(codes, counts), texts)
     for name, by_origin in (labels or {}).items():
         codes, texts = _coded(by_origin)
         # The signals of a message share one array of origins, so each is looked up once.
@@ -82,6 +94,14 @@ def by_day(series: Sequence[Series]) -> Iterator[tuple[int, list[Series]]]:
 
 def _joined(parts: list[NDArray[Any]], dtype: Any) -> NDArray[Any]:
     return np.concatenate(parts) if parts else np.empty(0, dtype)
+
+
+def _runs(codes: NDArray[Any], counts: list[int]) -> NDArray[Any]:
+    """As `codes.repeat(counts)`, which holds the GIL and copies one number at a time."""
+    rows, start = np.empty(sum(counts), codes.dtype), 0
+    for code, run in groupby(zip(codes.tolist(), counts, strict=True), itemgetter(0)):
+        rows[start : (start := start + sum(count for _, count in run))] = code
+    return rows
 
 
 def _coded(texts: Sequence[str]) -> tuple[NDArray[Any], list[str]]:

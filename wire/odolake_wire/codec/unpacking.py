@@ -14,7 +14,7 @@ from odolake_wire.errors import RefusedError
 from odolake_wire.frames import Frames
 from odolake_wire.samples import Samples
 
-_ROWS_TOGETHER = 16_000  # their columns stay in the processor's cache
+_ROWS_TOGETHER = 32_000  # their columns stay in the processor's cache
 
 
 def unpack(packed: bytes, offset_us: int = 0) -> Batch:
