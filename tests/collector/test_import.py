@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from odolake_collector.importers import recording
+from odolake_collector.importers import pool, recording
 from odolake_collector.ingest import rows as row_writer
+from odolake_collector.ingest.reading import Reading
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.storage import open_store
 from odolake_dbc.logs import content_id
@@ -112,7 +113,10 @@ def test_a_shared_file_names_nothing_that_has_no_row_in_it(fleet, card):
     assert [len(file.read()["stream"].chunk(0).dictionary) for file in files] == [4, 1]
 
 
-def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(fleet, card, monkeypatch):
+@pytest.mark.parametrize("small_frames", [0, 100])
+def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(
+    fleet, card, monkeypatch, small_frames
+):
     batches = recording.Recording.batches
 
     def failing(self):
@@ -122,6 +126,7 @@ def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(fleet, card,
 
     monkeypatch.setattr(recording.Recording, "batches", failing)
     monkeypatch.setattr(row_writer, "_DECODE_ROWS", 1)
+    monkeypatch.setattr(pool, "_SMALL_FRAMES", small_frames)
     assert "3 imported, 1 failed" in fleet.run("import", "acme", "van-one", card, fails=True)
     assert fleet.values() == [*range(5), *range(10, 20)]
 
@@ -304,3 +309,47 @@ def test_a_row_dated_far_ahead_costs_only_itself(fleet, tmp_path):
     path.write_text("time,load\n2024-05-17T08:00:00Z,1\n2150-01-01T00:00:00Z,2\n")
     assert "after 2099 (1)" in fleet.run("import", "acme", "van-one", path)
     assert fleet.values("load") == [1]
+
+
+@pytest.mark.parametrize("order", ["abcj", "jabc", "bjca", "cbja"])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_logs_and_the_file_that_joins_them_double_nothing(fleet, tmp_path, order, at_once):
+    spans = {"a": range(40), "b": range(40, 80), "c": range(70, 130), "j": range(120)}
+    logs = [candump(tmp_path / f"{name}.log", count_frames(spans[name])) for name in order]
+    for scale in (1, 3):
+        fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", f"0|32@1+ ({scale},0)"))
+        runs = [logs] if at_once else [[log] for log in logs]
+        said = [fleet.run("import", "acme", "van-one", *r, "--dbc", fleet.dbc_path) for r in runs]
+        assert "values not stored again" in "".join(said)
+        assert fleet.values() == [scale * n for n in range(130)]
+
+
+def test_two_drives_with_one_start_stay_whole_where_they_agree(fleet, tmp_path):
+    for name, speeds in (("a", [0, 0, 0, 5, 9]), ("b", [0, 0, 0, 4, 8])):
+        rows = "".join(f"{second},{speed}\n" for second, speed in enumerate(speeds))
+        (path := tmp_path / f"{name}.csv").write_text("seconds,speed\n" + rows)
+        fleet.run("import", "acme", "van-one", path, "--start", "2024-05-01T10:00:00Z")
+    assert sorted(fleet.values("speed")) == [0] * 6 + [4, 5, 8, 9]
+
+
+def test_small_logs_have_their_own_counts_and_one_report_of_unknown_ids(fleet, card):
+    with (card / "2.log").open("a") as log:
+        log.write(f"({(T0 + 14_500_000) / 1e6:.6f}) can0 6AB#00\n")
+    lines = fleet.run("import", "acme", "van-one", card).splitlines()
+    assert [line.split(", ")[1:3] for line in lines[:4]] == [
+        [f"{frames} frames read", "5 values stored"] for frames in (5, 5, 6, 5)
+    ]
+    assert lines[4] == "4 small logs above, in all: 21 frames read, 20 decoded (95.2%)"
+    assert "can0 6AB (1)" in lines[5]
+
+
+def test_a_small_log_that_cannot_be_decoded_stops_no_other(fleet, card, monkeypatch):
+    read = Reading.read
+
+    def failing(self, pieces, *rest):
+        assert all(piece.first_us != T0 for piece in pieces)
+        return read(self, pieces, *rest)
+
+    monkeypatch.setattr(Reading, "read", failing)
+    assert "3 imported, 1 failed" in fleet.run("import", "acme", "van-one", card, fails=True)
+    assert fleet.values() == list(range(5, 20))

@@ -13,7 +13,6 @@ from odolake_collector.cli.devices import dbc_option, report_scalings, role_opti
 
 if TYPE_CHECKING:
     from odolake_collector.convert import Summary
-    from odolake_collector.importers.store import Imported
 
 start_option = click.option(
     "--start", metavar="TIME", help="When the first record was made, as 2024-05-01T08:30:00Z."
@@ -89,7 +88,7 @@ def import_(
             found = f" (device {outcome.device})" if outcome.device and not device else ""
             if outcome.imported:
                 done += 1
-                echo(f"{outcome.location}{found}: {_imported_in_words(outcome.imported)}", False)
+                echo(f"{outcome.location}{found}: {outcome.imported.in_words()}", False)
             else:
                 failed += 1
                 echo(f"Error: {outcome.location}{found}: {outcome.error}", True)
@@ -182,23 +181,6 @@ def _decoded_in_words(summary: "Summary") -> str:
     notes = [f"  {summary.time_note}"] if summary.time_note else []
     when = span(summary.first_us, summary.last_us)
     return "\n".join([first + when, *notes, *tally_lines(summary.tally)])
-
-
-def _imported_in_words(imported: "Imported") -> str:
-    from odolake_collector.reports import frames_read, span, tally_lines
-
-    if imported.unchanged is not None:
-        return f"imported before{imported.unchanged}; nothing to add"
-    read = f"{imported.samples:,} values read" if imported.samples else frames_read(imported.tally)
-    stored = f"{imported.values:,} values stored{' in place of its old ones' * imported.replaced}"
-    notes = [f"  {note}" for note in imported.notes]
-    if imported.withheld:
-        withheld = ", ".join(sorted(imported.withheld))
-        notes.append(f"  withheld by the privacy policy, unless --role plain=… says so: {withheld}")
-    if imported.dropped:
-        notes.append(f"  {imported.dropped:,} dropped: their time was erased or is past retention")
-    first = f"{imported.format}, {read}, {stored}{span(imported.first_us, imported.last_us)}"
-    return "\n".join([first, *notes, *tally_lines(imported.tally)])
 
 
 @contextlib.contextmanager

@@ -1,7 +1,9 @@
 """One commit for some files of one device, each in the place of its earlier rows."""
 
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey, Streams
@@ -10,11 +12,15 @@ from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, is_amon
 from odolake_collector.lake.table import DataFile, Table
 
 
+class NextCommitError(Exception):
+    """What becomes of this file depends on one that is staged."""
+
+
 class SharedCommit:
     """Start it before the first upload. `device` is the key of any of that device's streams."""
 
     def __init__(self, table: Table, device: StreamKey) -> None:
-        self._table, self._device = table, device
+        self.table, self._device = table, device
         self.before = retrying(self._ledger)
         self._staging = Staging(self.before.snapshot)
         self._streams = self.before.streams(device)
@@ -22,6 +28,9 @@ class SharedCommit:
         self._recipes = {each.recipe for each in self._streams.values()}
         self._by_content = {key: name for name, s in oldest_last for key in (name, s.content)}
         self._by_head = {each.head: name for name, each in oldest_last}
+        self._imported = [name for name, each in self._streams.items() if each.recipe]
+        spans_us = [(each.first_us, each.last_us) for each in self._streams.values() if each.recipe]
+        self._spans_us = np.array(spans_us, np.int64).reshape(-1, 2).T
         self._staged: Streams = {}
         self._touched: set[str] = set()
 
@@ -38,6 +47,22 @@ class SharedCommit:
         """Whether a staged file changes what `holds` or `twin` would say of these."""
         return not self._touched.isdisjoint(hashes)
 
+    def beside(self, name: str, first_us: int, last_us: int) -> set[str]:
+        """The other imported streams that have rows in this span. Raises NextCommitError."""
+        firsts_us, lasts_us = self._spans_us
+        meeting = np.flatnonzero((firsts_us <= last_us) & (first_us <= lasts_us)).tolist()
+        others = {self._imported[index] for index in meeting} - {name}
+        if any(
+            staged in others or (new.first_us <= last_us and first_us <= new.last_us)
+            for staged, new in self._staged.items()
+        ):
+            raise NextCommitError
+        return others
+
+    @cached_property
+    def files(self) -> list[DataFile]:
+        return self.before.snapshot.files()
+
     def stage(self, name: str, new: Stream) -> None:
         self._staged[name] = new
         old = self._streams.get(name, Stream())
@@ -53,14 +78,14 @@ class SharedCommit:
             replaced.update(rows["stream"].filter(marks).unique().to_pylist())
             return marks
 
-        removal = Rewrite(self._table, ["stream"], goes)
+        removal = Rewrite(self.table, ["stream"], goes)
 
         def stored() -> bool:
             ledger = self._ledger()
             olds = {key: ledger.stream(key) for key in keys}
             there = [olds[key].recipe == new.recipe for key, new in keys.items()]
             if all(there):
-                self._table.log.sync(self.before.snapshot.version, ledger.snapshot.version)
+                self.table.log.sync(self.before.snapshot.version, ledger.snapshot.version)
                 return True
             self._staging.check(ledger.snapshot)
             # Another import may have stored some of them, whose rows are mixed into our files.
@@ -80,4 +105,4 @@ class SharedCommit:
         return replaced
 
     def _ledger(self) -> Ledger:
-        return Ledger(self._table.snapshot(), [self._device.shard])
+        return Ledger(self.table.snapshot(), [self._device.shard])

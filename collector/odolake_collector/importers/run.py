@@ -11,8 +11,9 @@ from odolake_collector.fleet.devices import set_device
 from odolake_collector.home import Home
 from odolake_collector.importers.exports import ReadOptions, canedge_message
 from odolake_collector.importers.find import Found, find_files
+from odolake_collector.importers.imported import Imported
 from odolake_collector.importers.recording import Recording
-from odolake_collector.importers.store import Imported, Importer, Progress, Result
+from odolake_collector.importers.store import Importer, Progress, Result
 from odolake_collector.lake.catalog import CATALOG, catalog_rows, update_catalog
 from odolake_collector.meanings import described, signals_of
 from odolake_collector.protect import guard_of

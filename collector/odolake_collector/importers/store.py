@@ -1,54 +1,35 @@
 """Files into the lake. Several may share a commit; each has all its rows or none, never twice."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 
 import msgspec
 from msgspec.structs import replace
 
+from odolake_collector.ahead import ahead
 from odolake_collector.home import Home
-from odolake_collector.importers.commit import SharedCommit
+from odolake_collector.importers.commit import NextCommitError, SharedCommit
 from odolake_collector.importers.exports import ReadOptions
-from odolake_collector.importers.recording import Part, Recording, with_head
+from odolake_collector.importers.imported import Imported
+from odolake_collector.importers.pool import FileRows, Pool
+from odolake_collector.importers.recording import Recording, with_head
 from odolake_collector.ingest.directory import Directory
 from odolake_collector.ingest.reading import Readings
-from odolake_collector.ingest.rows import RowWriter
+from odolake_collector.ingest.rows import UndecodableError
 from odolake_collector.lake.ledger import Stream, StreamKey
 from odolake_collector.lake.rewrite import until_fresh
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.meanings import with_roles
 from odolake_collector.vault import Device, NamedSignal, Tenant
-from odolake_dbc.series import Tally
-from odolake_wire.batch import LATEST_US
 from odolake_wire.errors import OdolakeError
 from odolake_wire.messages import MAX_SEQUENCE
 
 _MOST_NAMED_SIGNALS = 20_000  # of one device
 
 
-@dataclass
-class Imported:
-    format: str = ""
-    unchanged: str | None = None  # if the lake had these rows already, in what way
-    replaced: bool = False
-    samples: int = 0  # read as decoded values; frames are in the tally
-    dropped: int = 0  # frames and samples of a period that was erased or is past retention
-    values: int = 0
-    first_us: int = LATEST_US
-    last_us: int = 0
-    tally: Tally = field(default_factory=Tally)
-    withheld: set[str] = field(default_factory=set)  # as MESSAGE.SIGNAL
-    notes: list[str] = field(default_factory=list)
-
-
 Result = Imported | OdolakeError | OSError
 Progress = Callable[[float], None]
-
-
-class _NextCommitError(Exception):
-    """What becomes of this file depends on one that is staged."""
 
 
 class Importer:
@@ -76,85 +57,57 @@ class Importer:
         commit = SharedCommit(self._table, StreamKey.of(directory.tenant, device, b""))
         directory.follow(commit.before.epochs)
         directory.look_up(name)
-        rows = self._writer()
+        pool = Pool(commit, directory.tenant, self._readings)
         results: list[Result] = []
-        staged: dict[str, Imported] = {}
         for recording, on_progress in files:
-            own = self._writer()  # so that a file that fails halfway leaves nothing among others
             try:
-                stream, result = self._stage(name, recording, on_progress, commit, own)
-            except _NextCommitError:
+                results.append(self._stage(name, recording, on_progress, pool))
+            except NextCommitError:
                 break
             except (OdolakeError, OSError) as error:
                 results.append(error)
-                continue
-            results.append(result)
-            if stream:
-                staged[stream] = result
-                rows.take_over(own)
-        for stream in commit.carry_out(rows.finish()):
-            staged[stream].replaced = True
+        try:
+            pool.carry_out()
+        except UndecodableError:  # alone, each file has its own result
+            if len(files) == 1:
+                raise
+            return [result for file in files for result in self.store(name, [file])]
         return results
 
     def _stage(
-        self,
-        name: str,
-        recording: Recording,
-        on_progress: Progress,
-        commit: SharedCommit,
-        writer: RowWriter,
-    ) -> tuple[str | None, Imported]:
-        """With the stream that it is staged as, if it has anything to add."""
-        tenant, device = self._directory.tenant, self._directory.devices[name]
+        self, name: str, recording: Recording, on_progress: Progress, pool: Pool
+    ) -> Imported:
+        tenant, device, commit = self._directory.tenant, self._directory.devices[name], pool.commit
         content = StreamKey.of(tenant, device, recording.stream).stream
         recipe = self._recipe(device, recording.options, content)
         if commit.touches(recipe, content):
-            raise _NextCommitError
+            raise NextCommitError
         if commit.holds(recipe):
-            return None, Imported(unchanged="")
+            return Imported(unchanged="")
         first_records, batches = with_head(recording.batches())
         head = tenant.hash("head", first_records)
         # The same recording, saved another way or since grown, takes its twin's place.
         stream, twin = commit.twin(content, head)
         if commit.touches(stream, head):
-            raise _NextCommitError
-        result = self._read(name, stream, recording, batches, on_progress, writer)
+            raise NextCommitError
+        rows = FileRows(pool, stream, Imported(recording.format))
+        result = rows.imported
+        for batch, named in ahead(batches):
+            # The files of a CANedge lake have a message each, and so all overlap.
+            if not recording.options.message:
+                rows.beware(commit.beside(stream, *batch.span_us()))
+            self._learn(name, named)
+            rows.add(batch, self._directory.pieces(name, batch, stream))
+            on_progress(recording.progress())
         if twin.head == head and twin.content != content and result.last_us < twin.last_us:
-            return None, Imported(unchanged=", as part of a longer file")
+            return Imported(unchanged=", as part of a longer file")
         _check_not_moved(twin, result, self._directory.devices[name])
+        rows.keep()
+        result.tally.skipped.update(recording.skipped)
+        result.notes = recording.notes
         # It claims every sequence, so that a replay of the same file adds nothing.
         whole = Stream((0, MAX_SEQUENCE), result.first_us, result.last_us)
         commit.stage(stream, replace(whole, recipe=recipe, content=content, head=head))
-        return stream, result
-
-    def _writer(self) -> RowWriter:
-        return RowWriter(self._table, self._directory.tenant, self._readings)
-
-    def _read(
-        self,
-        name: str,
-        stream: str,
-        recording: Recording,
-        batches: Iterable[Part],
-        on_progress: Progress,
-        writer: RowWriter,
-    ) -> Imported:
-        result = Imported(recording.format, tally=writer.tally)
-        for batch, named in batches:
-            first_us, last_us = batch.span_us()
-            result.first_us = min(result.first_us, first_us)
-            result.last_us = max(result.last_us, last_us)
-            result.samples += len(batch.samples)
-            self._learn(name, named)
-            pieces = self._directory.pieces(name, batch, stream)
-            result.dropped += len(batch) - sum(len(piece.batch) for piece in pieces)
-            for piece in pieces:
-                writer.add(piece)
-            on_progress(recording.progress())
-        writer.decode()
-        result.values = writer.values
-        result.tally.skipped.update(recording.skipped)
-        result.notes, result.withheld = recording.notes, writer.withheld
         return result
 
     def _learn(self, name: str, named: list[NamedSignal]) -> None:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from odolake_collector.archive import Archived, key_id, read_bundle
 from odolake_collector.home import Home
 from odolake_collector.ingest.directory import Directory
+from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter
 from odolake_collector.lake.ledger import REWRITE, Ledger, Stream, StreamKey, new_number
@@ -21,7 +22,7 @@ from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DataFile
 from odolake_collector.storage import Store, overlapped
 from odolake_collector.vault import Device, Tenant
-from odolake_dbc.series import Tally
+from odolake_dbc.series import Series, Tally
 from odolake_wire.codec import unpack
 from odolake_wire.topics import SHARDS
 
@@ -53,7 +54,7 @@ def _replay(home: Home, tenant: Tenant, name: str | None, period: Span) -> Repla
     if not windows:
         return Replayed()
     staging = Staging(before.snapshot)
-    writer = RowWriter(table, directory.tenant, Readings(home.vault), clip=True)
+    writer = RowWriter(table, directory.tenant, Readings(home.vault), _clipped)
     done: set[tuple[str, int, int]] = set()  # a commit that was tried again is archived twice
     for device, each in _archived(archive, bundles, devices):
         window = windows.get(each.stream, {}).get(each.sequence)
@@ -139,3 +140,12 @@ def _inside(rows: Any, spans: dict[str, list[Span]]) -> Any:
         for first_us, last_us in spans.get(stream, ()):
             inside |= (codes == code) & (time_us >= first_us) & (time_us <= last_us)
     return pa.array(inside)
+
+
+def _clipped(series: list[Series], pieces: list[Piece], first_origin: int) -> list[Series]:
+    """Without the values outside their piece's first and last time."""
+    firsts_us, lasts_us = np.array([(piece.first_us, piece.last_us) for piece in pieces]).T
+    return [
+        s.take((s.time_us >= firsts_us[piece]) & (s.time_us <= lasts_us[piece]))
+        for s, piece in ((each, each.origin - first_origin) for each in series)
+    ]

@@ -2,24 +2,29 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
 from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Reading, Readings
-from odolake_collector.lake.signals import by_day, to_arrow
+from odolake_collector.lake.signals import by_day, quickest_encoding, to_arrow
 from odolake_collector.lake.table import DataFile, Table, date_of
 from odolake_collector.vault import Tenant
 from odolake_dbc.series import Series, Tally
 from odolake_wire.errors import OdolakeError
 
 _DECODE_ROWS = 200_000  # of eight bytes, so a CAN FD frame counts for eight
-_FILE_VALUES = 1_000_000
+_SPARSE_VALUES = 4  # for each row
+_FILE_VALUES = 800_000
 # Parquet's writer releases the GIL, so it works beside the decoding of the next file.
 _THREADS = min(os.cpu_count() or 1, 4)
 _uploads = ThreadPoolExecutor(_THREADS, "upload")
+
+
+# Gets the values of some pieces and the origin of the first, and returns those to be written.
+Sift = Callable[[list[Series], list[Piece], int], list[Series]]
 
 
 class UndecodableError(OdolakeError):
@@ -29,14 +34,12 @@ class UndecodableError(OdolakeError):
 class RowWriter:
     """Nothing that it uploads is visible until the caller commits the files of `finish`."""
 
-    def __init__(self, table: Table, tenant: Tenant, readings: Readings, clip: bool = False):
-        """With `clip`, values outside a piece's first and last time are left out."""
-        self._clip = clip
+    def __init__(self, table: Table, tenant: Tenant, readings: Readings, sift: Sift | None = None):
+        self._sift = sift
         self.tally, self.withheld = Tally(), set[str]()
-        self.values = 0  # of what was decoded so far
         self._table, self._tenant, self._readings = table, tenant, readings
         self._waiting: dict[Reading, list[Piece]] = {}
-        self._waiting_rows = 0
+        self._waiting_rows, self._step_rows = 0, _DECODE_ROWS
         self._series: list[Series] = []
         self._held = 0  # values in those
         self._labels: dict[str, list[str]] = {"vehicle": [], "stream": []}
@@ -46,7 +49,7 @@ class RowWriter:
     def add(self, piece: Piece) -> None:
         self._waiting.setdefault(self._readings.of(self._tenant, piece.device), []).append(piece)
         self._waiting_rows += piece.batch.frames.data.size // 8 + len(piece.batch.samples)
-        if self._waiting_rows >= _DECODE_ROWS:
+        if self._waiting_rows >= self._step_rows:
             self.decode()
             self._upload_if_full()
 
@@ -78,6 +81,7 @@ class RowWriter:
         return self._files
 
     def decode(self) -> None:
+        held = self._held
         for reading, pieces in self._waiting.items():
             # Sorted, so that each vehicle's values lie together and compress well.
             pieces.sort(key=lambda piece: (piece.vehicle.pseudonym, piece.first_us))
@@ -86,12 +90,13 @@ class RowWriter:
                 series = reading.read(pieces, first_origin, self.tally, self.withheld)
             except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
                 raise UndecodableError(f"decoding failed ({type(error).__name__})") from error
-            series = list(_clipped(series, pieces, first_origin)) if self._clip else series
-            self._series += series
-            count = sum(map(len, series))
-            self.values, self._held = self.values + count, self._held + count
+            self._series += self._sift(series, pieces, first_origin) if self._sift else series
             self._labels["vehicle"] += (piece.vehicle.pseudonym for piece in pieces)
             self._labels["stream"] += (piece.stream for piece in pieces)
+        self._held = sum(map(len, self._series))
+        # Each step has a cost for each signal, so where rows give few values, steps are longer.
+        sparse = self._held - held < _SPARSE_VALUES * self._waiting_rows
+        self._step_rows = _DECODE_ROWS * (2 if sparse else 1)
         self._waiting, self._waiting_rows = {}, 0
 
     def _upload_if_full(self) -> None:
@@ -108,17 +113,11 @@ class RowWriter:
             self._files += self._uploading.popleft().result()
 
 
-def _clipped(series: list[Series], pieces: list[Piece], first_origin: int) -> Iterator[Series]:
-    spans_us = np.array([(piece.first_us, piece.last_us) for piece in pieces])
-    for each in series:
-        first_us, last_us = spans_us[each.origin - first_origin].T
-        yield each.take((each.time_us >= first_us) & (each.time_us <= last_us))
-
-
 def _write(table: Table, series: list[Series], labels: dict[str, list[str]]) -> list[DataFile]:
     series = sorted(series, key=lambda each: (each.message, each.source))
+    encoding = quickest_encoding(series)
     days = ((to_arrow(of, _only_used(labels, of)), day_us) for day_us, of in by_day(series))
-    return [table.upload(rows, date_of(day_us)) for rows, day_us in days]
+    return [table.upload(rows, date_of(day_us), **encoding) for rows, day_us in days]
 
 
 def _only_used(labels: dict[str, list[str]], series: list[Series]) -> dict[str, list[str]]:

@@ -1,8 +1,9 @@
 """One row group of `signals`, as runs of rows that share their labels."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,18 @@ class RowGroup:
             for codes, texts in labels
         ]
         return Runs(list(zip(*columns, strict=True)), np.diff(starts, append=count), order)
+
+    def pieces(
+        self, names: Sequence[str], wanted: Callable[[tuple[str, ...]], bool]
+    ) -> Iterator[tuple[tuple[str, ...], NDArray[np.int64], NDArray[np.float64]]]:
+        """The labels, times and values of each wanted run."""
+        runs = self.runs(names)
+        chosen = np.array(list(map(wanted, runs.keys)))
+        if chosen.any():
+            times, values = (runs.gathered(self.numbers(c), chosen) for c in ("time", "value"))
+            edges = pairwise([0, *runs.lengths[chosen].cumsum().tolist()])
+            for key, (start, end) in zip(compress(runs.keys, chosen), edges, strict=True):
+                yield key, times[start:end], values[start:end]
 
     def _bounds(self, name: str) -> tuple[str, str] | None:
         position = self._parquet.schema.names.index(name)

@@ -3,16 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from odolake_collector.aggregate.days import midnight_us
-from odolake_collector.aggregate.reading.row_group import RowGroup
 from odolake_collector.aggregate.reading.streams import Stream, Streams, Times, firsts
 from odolake_collector.geo import Floats
+from odolake_collector.lake.row_group import RowGroup
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, DataFile, Table
 from odolake_collector.storage import StorageError, Store
@@ -53,16 +52,10 @@ class Reader:
         for _, group in self._groups(vehicles, start_us, end_us):
             if messages.isdisjoint(group.labels("message")[1]):
                 continue
-            runs = group.runs(_LABELS)
-            chosen = np.array(
-                [k[0] in asked and (k[2:] in wanted or (k[2], None) in wanted) for k in runs.keys]
-            )
-            if not chosen.any():
-                continue
-            times, values = (runs.gathered(group.numbers(c), chosen) for c in ("time", "value"))
-            edges = pairwise([0, *runs.lengths[chosen].cumsum().tolist()])
-            for key, (start, end) in zip(compress(runs.keys, chosen), edges, strict=True):
-                parts[key].append((times[start:end], values[start:end]))
+            for key, times, values in group.pieces(
+                _LABELS, lambda k: k[0] in asked and (k[2:] in wanted or (k[2], None) in wanted)
+            ):
+                parts[key].append((times, values))
         found: dict[str, Streams] = {vehicle: {} for vehicle in vehicles}
         for (vehicle, source, message, signal), pieces in parts.items():
             if stream := _joined(pieces).between(start_us, end_us):
