@@ -95,5 +95,5 @@ if __name__ == "__main__":
         first = next(iter(sent))
         collector.store({first: sent.pop(first)})
         gc.freeze()  # as `odolake collect` does
-        gc.set_threshold(100_000, 10, 100)
+        gc.set_threshold(100_000)
         print(collector.store(sent)[0])

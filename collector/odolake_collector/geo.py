@@ -12,6 +12,7 @@ Cells = NDArray[np.uint64]
 
 EARTH_RADIUS_KM = 6371.0088
 PAIRED_WITHIN_US = 1_000_000  # a latitude and a longitude further apart are not one fix
+_STRETCH = 32  # points; a cell's inner circle costs about as much as indexing these
 
 
 def plausible(latitude: Floats, longitude: Floats) -> NDArray[np.bool_]:
@@ -21,12 +22,45 @@ def plausible(latitude: Floats, longitude: Floats) -> NDArray[np.bool_]:
 
 
 def cells_of(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
-    """Indexes only the points that moved."""
+    """H3 takes a call for each point. So only points that moved are indexed, and where a track
+    lingers in a cell, only those that are not well inside it."""
     moved = np.ones(len(latitude), np.bool_)
     moved[1:] = (latitude[1:] != latitude[:-1]) | (longitude[1:] != longitude[:-1])
-    points = latitude[moved].tolist(), longitude[moved].tolist()
-    cells: Cells = np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
+    latitude, longitude = latitude[moved], longitude[moved]
+    cells = _of_lingering(latitude, longitude, resolution)
+    rest = cells == 0
+    cells[rest] = _indexed(latitude[rest], longitude[rest], resolution)
     return cells.repeat(np.diff(np.flatnonzero(moved), append=len(moved)))
+
+
+def _indexed(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
+    points = latitude.tolist(), longitude.tolist()
+    return np.fromiter(map(h3.latlng_to_cell, *points, repeat(resolution)), np.uint64)
+
+
+def _of_lingering(latitude: Floats, longitude: Floats, resolution: int) -> Cells:
+    """The cell of each point in the inner circle of one that both ends of its stretch are in."""
+    cells = np.zeros(len(latitude), np.uint64)
+    if len(cells) < _STRETCH**2:
+        return cells
+    ends = _indexed(latitude[::_STRETCH], longitude[::_STRETCH], resolution)
+    stretches = np.flatnonzero(ends[1:] == ends[:-1])
+    distinct, which = np.unique(ends[stretches], return_inverse=True)
+    circles = np.array(list(map(_inner_circle, distinct.tolist()))).reshape(-1, 3)
+    *centre, radius_km = circles[which].T[:, :, None]
+    rows = stretches[:, None] * _STRETCH + np.arange(_STRETCH)
+    inside = distance_km(latitude[rows], longitude[rows], *centre) < radius_km
+    cells[rows] = np.where(inside, ends[stretches, None], 0)
+    return cells
+
+
+def _inner_circle(cell: int) -> tuple[float, float, float]:
+    """Its centre and radius in km. No side is nearer than if both its ends were as near as the
+    nearest corner, and it were as long as the longest."""
+    centre, corners = h3.cell_to_latlng(cell), h3.cell_to_boundary(cell)
+    nearest_km = min(map(h3.great_circle_distance, corners, repeat(centre)))
+    longest_km = max(map(h3.great_circle_distance, corners, corners[1:] + corners[:1]))
+    return *centre, 0.99 * max(nearest_km**2 - longest_km**2 / 4, 0) ** 0.5
 
 
 def centres_of(cells: Cells) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odolake_wire.frames import Rows
-from odolake_wire.samples import Samples
+from odolake_wire.samples import Name, Samples
 
 Origin = NDArray[np.int32]
 
@@ -92,9 +92,11 @@ def series_of_samples(samples: Samples, origin: Origin | None = None) -> Iterato
     origin = np.zeros(len(samples), np.int32) if origin is None else origin
     order, parts = groups(samples.name)
     for part in parts:
-        rows = order[part]
-        name = samples.names[samples.name[rows[0]]]
-        rows = rows[np.isfinite(samples.value[rows])]
-        if len(rows):
-            time_us, value = samples.time_us[rows], samples.value[rows]
-            yield Series(name.source, name.message, name.signal, time_us, value, origin[rows])
+        first, last = order[part.start], order[part.stop - 1]
+        side_by_side = last - first == part.stop - 1 - part.start  # as those of a file's column
+        rows = slice(first, last + 1) if side_by_side else order[part]
+        columns = samples.time_us[rows], samples.value[rows], origin[rows]
+        name: Name = samples.names[samples.name[first]]
+        series = Series(*name, *columns)
+        if (finite := np.isfinite(series.value)).any():
+            yield series if finite.all() else series.take(finite)

@@ -1,5 +1,6 @@
 """The `odolake` program: thin commands over an importable API."""
 
+import gc
 import os
 import sys
 
@@ -24,4 +25,8 @@ class _WithoutPandas:
 def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or numpy starts threads that only spin
     sys.meta_path.insert(0, _WithoutPandas())
-    main()
+    gc.set_threshold(100_000)  # loading and decoding make many objects, and hardly any cycles
+    try:
+        main()
+    finally:
+        gc.freeze()  # or Python searches them all once more, only to exit

@@ -43,7 +43,6 @@ def collect(
     replica: str, connections: int, upkeep: bool, monitor: str | None, log_format: str
 ) -> None:
     """Store what the vehicles send, until SIGTERM."""
-    import gc
     import os
     import re
 
@@ -66,7 +65,6 @@ def collect(
     os.environ[FORMAT_VARIABLE] = log_format
     start_logging()
     # Each commit makes many small objects; by default they would set off walks over every device.
-    gc.set_threshold(100_000)
     if listener is None:
         Service(Home.open(), shards, connections, stop).run(upkeep)
         return

@@ -1,7 +1,6 @@
 """`import`, `decode` and `dbc check`."""
 
 import contextlib
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -61,7 +60,6 @@ def import_(
 
     A file that was imported before adds nothing. With other DBCs or times, its rows are replaced.
     """
-    gc.set_threshold(100_000)  # loading and decoding make many objects, and hardly any cycles
     from odolake_collector.fleet.devices import changed_scalings
     from odolake_collector.home import Home
     from odolake_collector.importers.exports import ReadOptions

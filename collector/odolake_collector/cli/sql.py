@@ -1,6 +1,5 @@
 """`odolake sql`."""
 
-import gc
 import json
 import sys
 from typing import Any
@@ -25,13 +24,10 @@ def sql(tenant: str, text: str, format_name: str) -> None:
     Times are UTC. SHOW TABLES lists the tables, and DESCRIBE trips the columns of one. A QUERY
     of - is read from standard input.
     """
-    gc.disable()  # importing is most of a short query's time, and makes no garbage
     from odolake_collector.home import Home
     from odolake_collector.query.engine import run_query
     from odolake_collector.query.scratch import scratch_until_stopped
 
-    gc.freeze()
-    gc.enable()
     if text == "-":
         text = _decoded(sys.stdin.buffer.read())
     with (

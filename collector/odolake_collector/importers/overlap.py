@@ -65,8 +65,8 @@ def _without(series: list[Series], theirs: dict[Name, list[Points]]) -> list[Ser
     for each in series:
         known = np.sort(np.concatenate(theirs.get(_name(each), [[]])))
         copied = _among(each.time_us + 1j * each.value, known)
-        same_time += np.count_nonzero(_among(each.time_us, known.real))
-        same += np.count_nonzero(copied)
+        same_time += int(_among(each.time_us, known.real).sum())
+        same += int(copied.sum())
         kept.append(each.take(~copied))
     return list(filter(len, kept)) if same >= _COPY_AGREES * same_time else series
 

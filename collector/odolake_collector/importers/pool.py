@@ -41,7 +41,7 @@ class Pool:
         elif self.small:
             for imported, pieces in self.small:
                 flags = (piece.batch.frames.flags for piece in pieces)
-                imported.tally.frames = sum(np.count_nonzero(f & CONTEXT == 0) for f in flags)
+                imported.tally.frames = sum(int((f & CONTEXT == 0).sum()) for f in flags)
                 imported.alone = False
             imported.together = Together(len(self.small), self.rows.tally, self.rows.withheld)
 

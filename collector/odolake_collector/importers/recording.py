@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from odolake_collector.importers.exports import Export, ReadOptions, open_export
 from odolake_collector.vault import NamedSignal
@@ -99,11 +100,18 @@ def with_head(parts: Iterator[Part]) -> tuple[bytes, Iterable[Part]]:
     for part in parts:
         leading.append(part)
         samples = Samples.concat([samples, part[0].samples])
-        times_us = np.sort(samples.time_us, kind="stable")  # quick, as it comes in sorted runs
-        times_us = times_us[np.diff(times_us, prepend=-1) != 0]
+        times_us = _earliest_us(samples.time_us, _HEAD_RECORDS + 1)
         if len(part[0].frames) or len(times_us) > _HEAD_RECORDS:
             break
     early = samples.take(samples.time_us <= times_us[:_HEAD_RECORDS].max(initial=0)).rows()
     values = sorted((t, name.message, name.signal.casefold(), value) for t, name, value in early)
     frames = leading[0][0].frames.take(slice(_HEAD_RECORDS)).rows()
     return repr((frames, values)).encode(), chain(leading, parts)
+
+
+def _earliest_us(time_us: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """The first distinct times. The leading samples give a bound, so that few are sorted."""
+    first_us = np.unique(time_us[: count * count])[:count]
+    return np.unique(time_us[time_us <= first_us[-1]] if len(first_us) == count else time_us)[
+        :count
+    ]

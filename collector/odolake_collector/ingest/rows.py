@@ -122,6 +122,8 @@ def _write(table: Table, series: list[Series], labels: dict[str, list[str]]) -> 
 
 def _only_used(labels: dict[str, list[str]], series: list[Series]) -> dict[str, list[str]]:
     """A file holds every label that it is given, and an erasure finds only those that have rows."""
+    if len(set(zip(*labels.values(), strict=True))) == 1:
+        return labels
     used = np.zeros(len(labels["vehicle"]), np.bool_)
     for origin in {id(each.origin): each.origin for each in series}.values():
         used[origin] = True

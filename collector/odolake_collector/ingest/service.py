@@ -53,9 +53,7 @@ class Service:
     def run(self, upkeep: bool) -> None:
         home = self._home
         self.collector.start()
-        # Batches make many short-lived objects and no cycles, and a large fleet's records stay.
-        gc.freeze()
-        gc.set_threshold(100_000, 10, 100)
+        gc.freeze()  # a large fleet's records stay, and need not be searched for cycles
         if not (home.config.broker or home.authority) and start_embedded(home.broker.port):
             log.info("no broker is configured, so one runs here, for this machine only")
         self._started = True

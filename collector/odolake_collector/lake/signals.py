@@ -65,6 +65,9 @@ def to_arrow(series: Sequence[Series], labels: Mapping[str, Sequence[str]] | Non
         columns[name] = _dictionary(_runs(codes, counts), texts)
     for name, by_origin in (labels or {}).items():
         codes, texts = _coded(by_origin)
+        if len(texts) == 1:
+            columns[name] = _dictionary(np.zeros(sum(counts), codes.dtype), texts)
+            continue
         # The signals of a message share one array of origins, so each is looked up once.
         origins = {id(each.origin): each.origin for each in series}
         looked_up = {key: codes.take(origin) for key, origin in origins.items()}

@@ -2,6 +2,7 @@ from functools import reduce
 
 import pytest
 
+from odolake_collector.importers.exports import gpx as gpx_reader
 from odolake_wire import names
 from tests.collector.exports.reading import read, refusal, us
 
@@ -32,6 +33,20 @@ def test_gpx_leaves_out_waypoints_and_void_points(tmp_path):
     void = point(1, "<fix>none</fix>"), point(2, lat=91), '<trkpt lat="1" lon="2"/>'
     result = read(tmp_path, gpx(point(0), *void, before=point(9, tag="wpt")))
     assert (result.times("Latitude"), result.export.skipped.total()) == ([START], 3)
+
+
+@pytest.mark.parametrize("block", [1, 7, 60, 200])
+def test_gpx_is_read_alike_wherever_its_blocks_end(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(gpx_reader, "_BLOCK_CHARACTERS", block)
+    heights = "<ele>5&#49;2</ele>", "", "<!-- <ele>9</ele> --><ele><![CDATA[7,5]]></ele>"
+    segments = (point(n, ele) + "</trkseg><ele>1</ele><trkseg>" for n, ele in enumerate(heights))
+    result = read(tmp_path, gpx(*segments, before=point(9, "<ele>3</ele>", tag="wpt")))
+    assert result.times("Latitude") == [START + n * 1_000_000 for n in range(3)]
+    assert result.values("Altitude") == [512, 7.5]
+
+
+def test_gpx_with_an_endless_element_is_refused(tmp_path):
+    assert "an element of more than" in refusal(tmp_path, gpx(point(0, " " * (19 << 20))))
 
 
 def test_gpx_cut_anywhere_keeps_its_whole_points(tmp_path):

@@ -16,7 +16,7 @@ from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.export import CUT_LINE
 from odolake_collector.importers.exports.header import Header, cells_of, is_header, with_units
 from odolake_collector.importers.exports.lines import joined, line_blocks
-from odolake_collector.importers.exports.numbers import BLANKS, flags
+from odolake_collector.importers.exports.numbers import BLANKS, count_in, flags, parts_of
 
 Skip = Callable[[str, int], None]
 WRONG_WIDTH = "rows with more or fewer cells than the header"
@@ -56,14 +56,17 @@ def read_csv(stream: IO[str], header: Header, skip: Skip) -> Iterator[Any]:
 def _unused(lines: Any, separator: str, width: int) -> NDArray[np.bool_]:
     """Blank lines and comments. A row may well start with `#N/A`."""
     blank = pc.match_substring_regex(lines, rf'^[\s"{re.escape(separator)}\x1a]*$|^```|^sep=.$')
-    short = pc.less(pc.count_substring(lines, separator), width - 1)
-    return flags(pc.or_(blank, pc.and_(pc.starts_with(lines, "#"), short)))
+    comment = flags(pc.starts_with(lines, "#")).copy()
+    comment[comment] = count_in(lines.filter(comment), separator) < width - 1
+    return flags(blank) | comment
 
 
 def _repeats(lines: Any, header: Header, skip: Skip) -> dict[int, list[str]]:
     """The headers among the lines. One that follows a power cut is on the cut row's line."""
     mark = re.escape(header.separator)
     landmark = (columns.time_columns(header.cells) or [max(header.cells, key=len)])[0]
+    if landmark.encode().lower() not in parts_of(lines)[1].to_pybytes().lower():
+        return {}
     pattern = rf'(?i)(^|[{mark}\d.-])[\s"#\x{{feff}}]*\Q{landmark}\E[\s"]*({mark}|$)'
     found = {}
     for row in np.flatnonzero(flags(pc.match_substring_regex(lines, pattern))).tolist():
@@ -84,7 +87,7 @@ def _pair_quotes(lines: Any, separator: str, skip: Skip) -> Any:
 
     Left to the parser, such a mark would swallow the good rows after it.
     """
-    odd = np.flatnonzero(np.asarray(pc.count_substring(lines, '"')) % 2).tolist()
+    odd = np.flatnonzero(count_in(lines, '"') & 1).tolist()
     if not odd:
         return lines
     mark = re.escape(separator)
@@ -130,7 +133,7 @@ def _parse(rows: Any, names: list[str], separator: str, skip: Skip) -> Any:
     width = max(widths.most_common(1)[0][0], _named_width(names))
     places = [str(index) for index in range(width)]
     # Spreadsheets leave out empty cells at the end of many rows. A rare short row was cut.
-    lacking = np.maximum(width - 1 - np.asarray(pc.count_substring(rows, separator), np.int64), 0)
+    lacking = np.maximum(width - 1 - count_in(rows, separator), 0)
     if np.count_nonzero(lacking) > 2 + len(rows) // 100 or lacking.all():
         rows = pc.binary_join_element_wise(rows, pc.binary_repeat(separator, pa.array(lacking)), "")
     if any(f'{separator} "' in row for row in rows[:_ROWS_COMPARED].to_pylist()):

@@ -7,9 +7,10 @@ from odolake_collector.importers.exports import columns
 from odolake_collector.importers.exports.canedge import CanedgeParquet
 from odolake_collector.importers.exports.export import Export, ReadOptions, open_text
 from odolake_collector.importers.exports.formats import JsonLines, open_csv
+from odolake_collector.importers.exports.gpx import Gpx
 from odolake_collector.importers.exports.header import find_header
 from odolake_collector.importers.exports.table import TableExport
-from odolake_collector.importers.exports.tracks import Gpx, Nmea
+from odolake_collector.importers.exports.tracks import Nmea
 from odolake_dbc.logs.files import open_bytes
 from odolake_dbc.logs.foreign import refuse_foreign
 from odolake_wire.errors import OdolakeError

@@ -14,6 +14,7 @@ from odolake_wire.errors import OdolakeError
 # What files write for "no value".
 BLANKS = ["", "-", "--", "∞", "-∞", "NaN", "nan", "null", "NULL", "None", "n/a", "N/A", "NA"]
 
+_GLANCE = 100  # cells, which mostly tell what a whole column would
 _SURELY = r"^-?(0?{0}\d+|\d{{4,}}{0}\d+|\d+{0}(\d\d?|\d{{4,}})|\d+({1}\d{{3}})+{0}\d+)(e[+-]?\d+)?$"
 _DECIMAL = {",": _SURELY.format(",", r"\."), ".": _SURELY.format(r"\.", ",")}
 _EITHER = r"^-?[1-9]\d{{0,2}}[{0}]\d{{3}}$"
@@ -49,6 +50,19 @@ def texts(column: Any) -> Any:
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
+def parts_of(text: Any) -> tuple[NDArray[np.int32], Any]:
+    """Of an array of strings: where each starts and the last ends, and the buffer of them all."""
+    _, offsets, content = text.buffers()
+    return np.frombuffer(offsets, np.int32)[text.offset :][: len(text) + 1], content
+
+
+def count_in(text: Any, character: str) -> NDArray[np.intp]:
+    """As Arrow's `count_substring` of an ASCII character, which is several times slower."""
+    edges, content = parts_of(text)
+    found = np.flatnonzero(np.frombuffer(content, np.uint8)[edges[0] : edges[-1]] == ord(character))
+    return np.asarray(np.diff(found.searchsorted(edges - edges[0])))
+
+
 def labels(text: Any) -> Any:
     """Ids in one spelling, after a spreadsheet or a web page has been at some of them."""
     encoded = pc.dictionary_encode(text)
@@ -68,8 +82,13 @@ def _marks(column: Any) -> set[str]:
     """The decimal marks that some cell shows beyond doubt, as `12,5` does and `1,250` does not."""
     if not pa.types.is_string(column.type):
         return set()
-    text = texts(pc.unique(column))
-    return {mark for mark, pattern in _DECIMAL.items() if _matches(text, pattern).any()}
+    text = texts(column)
+
+    def shown(mark: str) -> bool:
+        cells = text.filter(count_in(text, mark) > 0)
+        return any(_matches(pc.unique(c), _DECIMAL[mark]).any() for c in (cells[:_GLANCE], cells))
+
+    return set(filter(shown, _DECIMAL))
 
 
 class NumberReader:
@@ -106,6 +125,10 @@ class NumberReader:
         """The column as Arrow can cast it, if spaces and decimal commas are all that is odd."""
         if not pa.types.is_string(column.type):
             return column
+        if self._mark(header) != ",":
+            with suppress(pa.ArrowInvalid):
+                floats(column[:_GLANCE])  # since Arrow takes long to refuse many cells
+                return pc.cast(column, pa.float64())
         column = pc.ascii_trim_whitespace(column)
         column = pc.if_else(pc.is_in(column, pa.array(BLANKS)), None, column)
         if self._mark(header) != ",":

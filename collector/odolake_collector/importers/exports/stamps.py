@@ -63,6 +63,7 @@ _PATTERNS = [
 _TIME_OF_DAY = rf"^(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d){_FRACTION}{_HALF}$"
 _ANY = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", p) for p in _PATTERNS).replace(r"\pL", r"\w"))
 _ODD_SPACE = r"  |[^ \PZ]"
+_MOST_DIGITS = 6  # as of microseconds
 _FIELDS = ("year", "month", "day", "hour", "minute", "second", "fraction", "first", "next")
 
 
@@ -120,9 +121,9 @@ def _take_apart(
     text: Any, patterns: list[str]
 ) -> tuple[dict[str, NDArray[np.int64]], NDArray[np.bool_], Any]:
     """Each field as a number, -1 where it is absent. A row takes the first pattern that fits."""
-    if flags(pc.match_substring_regex(text, _ODD_SPACE)).any():
-        text = pc.replace_substring_regex(text, r"\pZ+", " ")
     shapes = Shapes(pc.utf8_lower(text))
+    if shapes.match(_ODD_SPACE).any():
+        shapes = Shapes(pc.utf8_lower(pc.replace_substring_regex(text, r"\pZ+", " ")))
     fields = {name: np.full(len(text), -1, np.int64) for name in _FIELDS}
     valid = np.zeros(len(text), np.bool_)
     zone = pa.repeat("", len(text))
@@ -134,23 +135,22 @@ def _take_apart(
             continue
         valid |= fits
         parts = shapes.groups(pattern, fits)
-        if "fraction" in parts:
-            padded = pc.utf8_rpad(parts["fraction"], 6, "0")
-            parts["fraction"] = pc.utf8_slice_codeunits(padded, 0, 6)
         for name in parts.keys() & fields.keys():
-            digits = pc.if_else(pc.equal(parts[name], ""), "-1", parts[name])
-            fields[name][fits] = np.asarray(pc.cast(digits, pa.int64()))
-        if "year" in parts:
-            year, short = fields["year"][fits], flags(pc.equal(pc.utf8_length(parts["year"]), 2))
-            fields["year"][fits] = np.where(short, 1970 + (year - 70) % 100, year)
+            number, digits = parts[name].number(_MOST_DIGITS)
+            if name == "fraction":
+                number *= (10 ** np.arange(_MOST_DIGITS, -1, -1)).take(digits)
+            elif name == "year":
+                number = np.where(digits == 2, 1970 + (number - 70) % 100, number)
+            fields[name][fits] = np.where(digits, number, -1)
         if "word" in parts:
-            index = pc.fill_null(pc.index_in(parts["word"], pa.array(_MONTHS.keys())), -1)
+            index = pc.fill_null(pc.index_in(parts["word"].text(), pa.array(_MONTHS.keys())), -1)
             fields["month"][fits] = np.array([*_MONTHS.values(), -1])[np.asarray(index)]
-        if "half" in parts:
-            hour, half = fields["hour"][fits], parts["half"]
+        if "half" in parts and parts["half"].length.any():
+            hour, half = fields["hour"][fits], parts["half"].text()
             on_dial = hour % 12 + 12 * flags(pc.equal(half, "p"))
             fields["hour"][fits] = np.where(flags(pc.equal(half, "")) | (hour > 12), hour, on_dial)
         if "zone" in parts:
-            zone = pc.replace_with_mask(zone, pa.array(fits), parts["zone"])
+            written = parts["zone"].text()
+            zone = written if fits.all() else pc.replace_with_mask(zone, pa.array(fits), written)
     valid &= (fields["hour"] < 24) & (fields["minute"] < 60) & (fields["second"] <= 60)
     return fields, valid, zone

@@ -14,6 +14,7 @@ from odolake_collector.importers.exports.clock import column_of
 from odolake_collector.importers.exports.export import Export
 from odolake_collector.importers.exports.numbers import NumberReader, flags, texts
 from odolake_collector.importers.exports.units import known_unit, split_unit, stated_unit
+from odolake_dbc.series import groups
 from odolake_dbc.units import Unit, tidy
 from odolake_wire.samples import Name, Samples
 
@@ -26,14 +27,15 @@ _JOINT = "\x1f"
 
 def from_columns(time_us: NDArray[np.int64], values: Mapping[Name, NDArray[np.float64]]) -> Samples:
     """A sample for each finite value, signal by signal."""
-    rows = {name: np.flatnonzero(np.isfinite(column)) for name, column in values.items()}
-    rows = {name: found for name, found in rows.items() if len(found)}
+    finite = {name: np.isfinite(column) for name, column in values.items()}
+    rows = {name: slice(None) if f.all() else f for name, f in finite.items() if f.any()}
     if not rows:
         return Samples.of()
+    times_us = [time_us[found] for found in rows.values()]
     return Samples(
         names=tuple(rows),
-        time_us=np.concatenate([time_us[found] for found in rows.values()]),
-        name=np.repeat(np.arange(len(rows), dtype=np.int32), [len(r) for r in rows.values()]),
+        time_us=np.concatenate(times_us),
+        name=np.concatenate([np.full(len(t), n, np.int32) for n, t in enumerate(times_us)]),
         value=np.concatenate([values[name][found] for name, found in rows.items()]),
     )
 
@@ -99,10 +101,10 @@ class ValueReader:
         read, other = self._numbers.read(table.column(headers.index(value)), value)
         self._export.skip(NOT_A_NUMBER, other.sum())
         kind = np.asarray(kinds.indices)
-        order = np.argsort(kind, kind="stable")
-        groups = np.split(order, np.cumsum(np.bincount(kind))[:-1])
+        order, runs = groups(kind)
         found = []
-        for text, rows in zip(kinds.dictionary.to_pylist(), groups, strict=True):
+        for text, run in zip(kinds.dictionary.to_pylist(), runs, strict=True):
+            rows = order[run]
             spelling, *scope, signal = map(tidy, text.split(_JOINT))
             if not signal or columns.vehicle_columns([signal]):
                 continue
@@ -117,11 +119,11 @@ class ValueReader:
 
     def _beside(self, table: Any, time_us: NDArray[np.int64]) -> Samples:
         """Columns that are repeated beside each value, as Car Scanner's position is."""
-        times_us, firsts, groups = np.unique(time_us, return_index=True, return_inverse=True)
+        times_us, firsts, instant = np.unique(time_us, return_index=True, return_inverse=True)
         kept = []
         for index, header in enumerate(table.column_names):
             text = texts(table.column(index))
-            if _COORDINATE.fullmatch(header) or text.equals(text.take(firsts[groups])):
+            if _COORDINATE.fullmatch(header) or text.equals(text.take(firsts[instant])):
                 kept.append(index)
             else:
                 self._export.note(f"left out the column {header!r}, which differs for each value")
