@@ -87,7 +87,7 @@ def completeness(caller: Asking, _: Annotated[Filters, Query()]) -> Response:
 def _counters(table: Table, file: DataFile) -> Any:
     parts = [_NO_COUNTERS]
     with table.open(file, read_dictionary=["vehicle", "message", "signal"]) as parquet:
-        for index in row_groups(parquet, {"signal": _COUNTED["signal"]}):
+        for index in row_groups(parquet, _COUNTED):
             rows = parquet.read_row_group(index, ["vehicle", *_COUNTED, "value"], use_threads=False)
             parts.append(matching(rows, _COUNTED).drop_columns("message").cast(_NO_COUNTERS.schema))
     return pa.concat_tables(parts)
