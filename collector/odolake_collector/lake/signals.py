@@ -16,9 +16,7 @@ TEXT_COLUMNS = ["vehicle", "source", "message", "signal", "stream"]
 # For files that must be written quickly: Parquet's writer is most of the cost of ingest.
 PARQUET = {
     "use_dictionary": TEXT_COLUMNS,
-    "write_statistics": [
-        "vehicle"
-    ],  # each row group has every signal, so their range tells nothing
+    "write_statistics": ["vehicle", "signal"],
     "write_batch_size": 1 << 20,
     # The signals of a message repeat its times, and within one large page zstd finds that.
     "data_page_size": 4 << 20,
