@@ -131,16 +131,21 @@ def test_a_file_that_fails_halfway_leaves_no_row_in_a_shared_commit(
     assert fleet.values() == [*range(5), *range(10, 20)]
 
 
-def test_another_import_of_one_of_the_files_meanwhile_doubles_nothing(fleet, card, monkeypatch):
+@pytest.mark.parametrize(
+    ("numbers", "said"), [(range(10, 15), "imported before"), (range(11, 14), "not stored again")]
+)
+def test_another_import_of_the_same_values_meanwhile_doubles_nothing(
+    fleet, card, tmp_path, monkeypatch, numbers, said
+):
     finish = row_writer.RowWriter.finish
 
     def overtaken(self):
         monkeypatch.setattr(row_writer.RowWriter, "finish", finish)
-        fleet.run("import", "acme", "van-one", card / "2.log")
+        fleet.run("import", "acme", "van-one", candump(tmp_path / "x.log", count_frames(numbers)))
         return finish(self)
 
     monkeypatch.setattr(row_writer.RowWriter, "finish", overtaken)
-    assert fleet.run("import", "acme", "van-one", card).count("imported before") == 1
+    assert fleet.run("import", "acme", "van-one", card).count(said) == 1
     assert fleet.values() == list(range(20))
 
 

@@ -1,6 +1,7 @@
 """One commit for some files of one device, each in the place of its earlier rows."""
 
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,7 @@ class SharedCommit:
         firsts_us, lasts_us = self._spans_us
         meeting = np.flatnonzero((firsts_us <= last_us) & (first_us <= lasts_us)).tolist()
         others = {self._imported[index] for index in meeting} - {name}
-        if any(
-            staged in others or (new.first_us <= last_us and first_us <= new.last_us)
-            for staged, new in self._staged.items()
-        ):
+        if self._meets_staged(first_us, last_us) or not others.isdisjoint(self._staged):
             raise NextCommitError
         return others
 
@@ -88,12 +86,15 @@ class SharedCommit:
                 self.table.log.sync(self.before.snapshot.version, ledger.snapshot.version)
                 return True
             self._staging.check(ledger.snapshot)
-            # Another import may have stored some of them, whose rows are mixed into our files.
-            if any(there) or ledger.epochs != self.before.epochs:
+            # Another import may have stored some of them, or values that they have too.
+            since = (s for s in ledger.streams(self._device).values() if s.recipe)
+            spans = ((s.first_us, s.last_us) for s in since if s.recipe not in self._recipes)
+            overtaken = any(there) or any(starmap(self._meets_staged, spans))
+            if overtaken or ledger.epochs != self.before.epochs:
                 raise StaleError
-            spans = [(old.first_us, old.last_us) for old in olds.values() if old.edges]
-            every = ledger.snapshot.files() if spans else []
-            earlier = dict.fromkeys(file for span in spans for file in overlapping(every, *span))
+            former = [(old.first_us, old.last_us) for old in olds.values() if old.edges]
+            every = ledger.snapshot.files() if former else []
+            earlier = dict.fromkeys(file for span in former for file in overlapping(every, *span))
             add, remove = removal.apply(list(earlier))
             for key, new in keys.items():
                 ledger.record(key, replace(new, revision=olds[key].revision + 1))
@@ -103,6 +104,9 @@ class SharedCommit:
         while keys and not retrying(stored):
             pass
         return replaced
+
+    def _meets_staged(self, first_us: int, last_us: int) -> bool:
+        return any(s.first_us <= last_us and first_us <= s.last_us for s in self._staged.values())
 
     def _ledger(self) -> Ledger:
         return Ledger(self.table.snapshot(), [self._device.shard])
