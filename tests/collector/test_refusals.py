@@ -109,6 +109,17 @@ def test_a_full_inbox_says_later_and_stores_nothing_of_that_batch(fleet, monkeyp
     assert fleet.values() == list(range(10))
 
 
+def test_a_backlog_that_packs_small_does_not_wait_for_more(fleet, monkeypatch):
+    monkeypatch.setattr(inbox, "LINGER_S", 3600)
+    monkeypatch.setattr(inbox, "_WORTH_A_COMMIT_BYTES", 50_000)
+    idle = Batch(Frames.of(Frame(T0 + n * 1000, "can0", 0x7FF, bytes(8)) for n in range(6000)))
+    topic, sealed = fleet.sealed(idle)
+    assert len(sealed) < 500
+    with Running(fleet) as running:
+        running.send((topic, sealed))
+        assert verdicts(running.receipts(1)) == [(0, "STORED")]
+
+
 def test_storage_that_is_down_stops_one_tenant_and_loses_nothing(fleet, monkeypatch):
     other = Fleet(fleet.home, add_tenant(fleet.home, "other").name)
     other.add("van-one")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from odolake_collector.ingest.gate import Arrival
 from odolake_collector.lake.ledger import StreamKey
+from odolake_wire.codec import unpacked_size
 
 LINGER_S = 0.5  # the wait for more batches to share a commit
 _TENANT_BYTES = 48_000_000
 _TOTAL_BYTES = 192_000_000
-_WORTH_A_COMMIT_BYTES = 4_000_000
+_WORTH_A_COMMIT_BYTES = 4_000_000  # unpacked; so much does not wait for more
 _OVERHEAD_BYTES = 1000  # of the objects around a batch
 
 
@@ -18,6 +19,7 @@ _OVERHEAD_BYTES = 1000  # of the objects around a batch
 class _Queue:
     arrivals: dict[tuple[StreamKey, int], Arrival] = field(default_factory=dict)
     size: int = 0
+    work: int = 0  # its size once unpacked
     due_s: float = 0.0
     paused_until_s: float = 0.0
     taken_size: int | None = None  # set while a worker commits for this tenant
@@ -38,6 +40,7 @@ class Inbox:
 
     def put(self, arrival: Arrival) -> bool:
         size = len(arrival.delivery.packed) + _OVERHEAD_BYTES
+        work = unpacked_size(arrival.delivery.packed) + _OVERHEAD_BYTES
         key = arrival.key, arrival.delivery.sequence
         with self._changed:
             queue = self._queues.setdefault(arrival.address.tenant, _Queue())
@@ -49,10 +52,11 @@ class Inbox:
                 if not queue.arrivals:
                     queue.due_s = time.monotonic() + LINGER_S
                     self._changed.notify()
-                elif queue.size < _WORTH_A_COMMIT_BYTES <= queue.size + size:
+                if queue.work < _WORTH_A_COMMIT_BYTES <= queue.work + work:
                     queue.due_s -= LINGER_S
                     self._changed.notify()
                 queue.size += size
+                queue.work += work
                 self._size += size
             queue.arrivals[key] = arrival  # a receipt must echo the latest attempt
             return True
@@ -73,7 +77,7 @@ class Inbox:
                     tenant = min(free)[1]
                     queue = self._queues[tenant]
                     arrivals, queue.arrivals = list(queue.arrivals.values()), {}
-                    queue.taken_size, queue.size = queue.size, 0
+                    queue.taken_size, queue.size, queue.work = queue.size, 0, 0
                     self._changed.notify()
                     return tenant, arrivals
                 self._changed.wait(wait_s)

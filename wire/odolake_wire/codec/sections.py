@@ -65,6 +65,14 @@ def sections_of(packed: bytes) -> Sections:
         raise RefusedError(Reason.MALFORMED, str(error)) from error
 
 
+def unpacked_size(packed: bytes) -> int:
+    """The bytes that it says it unpacks to, which is unchecked; 0 if it says nothing."""
+    try:
+        return max(zstandard.frame_content_size(packed[1:]), 0)
+    except zstandard.ZstdError:
+        return 0
+
+
 def _cut(body: bytes) -> Sections:
     at = HEADER_SIZE.size + HEADER_SIZE.unpack_from(body)[0]
     header, content = _HEADERS.decode(body[HEADER_SIZE.size : at]), np.frombuffer(body, np.uint8)
