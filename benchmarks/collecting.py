@@ -13,6 +13,7 @@ from odolake_collector.fleet.devices import set_device
 from odolake_collector.fleet.tenants import add_tenant
 from odolake_collector.home import Home
 from odolake_collector.ingest.collector import Collector
+from odolake_collector.tuning import tune_process
 from odolake_dbc.dbc_file import DbcFile
 from odolake_wire.messages import Acknowledgement, Delivery, Verdict, decode
 from odolake_wire.seal import Kind, seal, unseal
@@ -90,10 +91,10 @@ def store_apart(folder, devices, messages, env=None):
 
 
 if __name__ == "__main__":
+    tune_process()
     senders, sent = pickle.loads(Path("messages").read_bytes())
     with Collecting(Home.open(), senders) as collector:
         first = next(iter(sent))
         collector.store({first: sent.pop(first)})
         gc.freeze()  # as `odolake collect` does
-        gc.set_threshold(100_000)
         print(collector.store(sent)[0])

@@ -1,9 +1,9 @@
 """The `odolake` program: thin commands over an importable API."""
 
 import gc
-import os
 import sys
 
+from odolake_collector.tuning import tune_process
 from odolake_wire.commands import program
 
 main = program(
@@ -23,9 +23,8 @@ class _WithoutPandas:
 
 
 def run() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or numpy starts threads that only spin
+    tune_process()
     sys.meta_path.insert(0, _WithoutPandas())
-    gc.set_threshold(100_000)  # loading and decoding make many objects, and hardly any cycles
     try:
         main()
     finally:
