@@ -49,6 +49,19 @@ def test_gpx_with_an_endless_element_is_refused(tmp_path):
     assert "an element of more than" in refusal(tmp_path, gpx(point(0, " " * (19 << 20))))
 
 
+@pytest.mark.parametrize("ends", [0, 2])
+def test_gpx_with_points_inside_a_point_is_refused(tmp_path, ends):
+    unclosed = [point(second).removesuffix("</trkpt>") for second in (1, 2)]
+    text = gpx(point(0), *unclosed, "</trkpt>" * ends, point(3)).removesuffix(
+        "</trkseg></trk></gpx>"
+    )
+    assert "a point lies inside another" in refusal(tmp_path, text)
+
+
+def test_an_offset_that_no_zone_has_is_refused(tmp_path):
+    assert "+99:00" in refusal(tmp_path, gpx(point(0), point(1).replace("Z<", "+99:00<")))
+
+
 def test_gpx_cut_anywhere_keeps_its_whole_points(tmp_path):
     text = gpx(point(0), point(1, "<ele>512</ele>"))
     for length in range(text.index("</trkpt>") + 8, text.rindex("</trkpt>") + 8):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -24,6 +24,7 @@ from odolake_wire.samples import Samples
 
 _BLOCK_CHARACTERS = 1 << 20
 _LONGEST_POINT = 16 << 20  # characters; also of any text between two tags
+_NESTED = "it is GPX, but a point lies inside another; remove the point that was cut short"
 # GPX 1.0 has speed and course in the point, and 1.1 in extensions. Speeds are metres a second.
 _GPX_SIGNALS = {
     "lat": (names.LATITUDE, 1.0),
@@ -92,12 +93,13 @@ def _plain(tag: str) -> str:
 
 def _columns(points: list[Element]) -> dict[str, Any]:
     """Of each name that is read: a point's attribute, or else its first such element's text."""
-    of_each = list(map(list, map(Element.iter, points)))
-    inside = list(chain.from_iterable(of_each))
+    inside = list(islice(chain.from_iterable(map(Element.iter, points)), _LONGEST_POINT // 2))
     tags = pa.array(list(map(attrgetter("tag"), inside))).dictionary_encode()
     text = pa.array(list(map(attrgetter("text"), inside)), pa.string())
     plain, tag = np.array(list(map(_plain, tags.dictionary.to_pylist()))), np.asarray(tags.indices)
-    point = np.arange(len(points)).repeat(list(map(len, of_each)))
+    point = (plain == _plain(points[0].tag))[tag].cumsum() - 1
+    if point[-1] != len(points) - 1:
+        raise OdolakeError(_NESTED)
     columns = {}
     for name in {"time", "fix", *_GPX_SIGNALS}.intersection(plain):
         rows, first = np.flatnonzero((plain == name)[tag])[::-1], np.full(len(points), -1)
@@ -137,6 +139,8 @@ class _Tree:
         while len(last) and last.tag not in spellings:
             del last[:-1]
             last = last[0]
+        if any(inner is not last for tag in spellings for inner in last.iter(tag)):
+            raise OdolakeError(_NESTED)
         self._waited = self._waited + len(text) if last is self._last else 0
         if self._waited > _LONGEST_POINT:
             raise OdolakeError(f"it has an element of more than {_LONGEST_POINT:,} characters")

@@ -16,6 +16,7 @@ from odolake_wire.errors import OdolakeError
 
 _MICROSECOND = timedelta(microseconds=1)
 _OFFSET = re.compile(r"(?:gmt|utc)?([+-])(\d\d?):?(\d\d)?")
+_WIDEST_OFFSET_US = 14 * HOUR_US
 _EXAMPLE = "such as --timezone Europe/Berlin or --timezone UTC"
 
 
@@ -69,6 +70,8 @@ class Localizer:
             return 0
         if match := _OFFSET.fullmatch(label):
             size_us = int(match[2]) * HOUR_US + int(match[3] or 0) * MINUTE_US
+            if size_us > _WIDEST_OFFSET_US:
+                raise OdolakeError(f"a time has the offset {label.upper()}, which no zone has")
             return -size_us if match[1] == "-" else size_us
         meanings = _meanings_us(label, year, [self._clock.zone]) if self._clock else set()
         meanings = meanings or _world_meanings_us(label, year)
