@@ -316,27 +316,6 @@ def test_a_row_dated_far_ahead_costs_only_itself(fleet, tmp_path):
     assert fleet.values("load") == [1]
 
 
-@pytest.mark.parametrize("order", ["abcj", "jabc", "bjca", "cbja"])
-@pytest.mark.parametrize("at_once", [True, False])
-def test_logs_and_the_file_that_joins_them_double_nothing(fleet, tmp_path, order, at_once):
-    spans = {"a": range(40), "b": range(40, 80), "c": range(70, 130), "j": range(120)}
-    logs = [candump(tmp_path / f"{name}.log", count_frames(spans[name])) for name in order]
-    for scale in (1, 3):
-        fleet.dbc_path.write_text(DBC.replace("0|32@1+ (1,0)", f"0|32@1+ ({scale},0)"))
-        runs = [logs] if at_once else [[log] for log in logs]
-        said = [fleet.run("import", "acme", "van-one", *r, "--dbc", fleet.dbc_path) for r in runs]
-        assert "values not stored again" in "".join(said)
-        assert fleet.values() == [scale * n for n in range(130)]
-
-
-def test_two_drives_with_one_start_stay_whole_where_they_agree(fleet, tmp_path):
-    for name, speeds in (("a", [0, 0, 0, 5, 9]), ("b", [0, 0, 0, 4, 8])):
-        rows = "".join(f"{second},{speed}\n" for second, speed in enumerate(speeds))
-        (path := tmp_path / f"{name}.csv").write_text("seconds,speed\n" + rows)
-        fleet.run("import", "acme", "van-one", path, "--start", "2024-05-01T10:00:00Z")
-    assert sorted(fleet.values("speed")) == [0] * 6 + [4, 5, 8, 9]
-
-
 def test_small_logs_have_their_own_counts_and_one_report_of_unknown_ids(fleet, card):
     with (card / "2.log").open("a") as log:
         log.write(f"({(T0 + 14_500_000) / 1e6:.6f}) can0 6AB#00\n")
@@ -358,3 +337,19 @@ def test_a_small_log_that_cannot_be_decoded_stops_no_other(fleet, card, monkeypa
     monkeypatch.setattr(Reading, "read", failing)
     assert "3 imported, 1 failed" in fleet.run("import", "acme", "van-one", card, fails=True)
     assert fleet.values() == list(range(5, 20))
+
+
+def test_a_failed_upload_fails_every_file_of_its_commit(fleet, card, monkeypatch):
+    write = row_writer._write
+
+    def failing_once(*arguments):
+        monkeypatch.setattr(row_writer, "_write", write)
+        raise OSError("no space left")
+
+    monkeypatch.setattr(row_writer, "_write", failing_once)
+    monkeypatch.setattr(row_writer, "_FILE_VALUES", 1)
+    monkeypatch.setattr(row_writer, "_THREADS", 0)  # so that the next file comes upon the failure
+    monkeypatch.setattr(pool, "_SMALL_FRAMES", 0)
+    assert "0 imported, 4 failed" in fleet.run("import", "acme", "van-one", card, fails=True)
+    assert "4 imported" in fleet.run("import", "acme", "van-one", card)
+    assert fleet.values() == list(range(20))

@@ -64,7 +64,6 @@ def collect(
 
     os.environ[FORMAT_VARIABLE] = log_format
     start_logging()
-    # Each commit makes many small objects; by default they would set off walks over every device.
     if listener is None:
         Service(Home.open(), shards, connections, stop).run(upkeep)
         return

@@ -2,14 +2,14 @@
 
 from functools import cached_property
 from itertools import starmap
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from odolake_collector.importers.owners import Handover, Marks
 from odolake_collector.lake.ledger import Ledger, Stream, StreamKey, Streams
 from odolake_collector.lake.retry import retrying
-from odolake_collector.lake.rewrite import Rewrite, Staging, StaleError, is_among, overlapping
+from odolake_collector.lake.rewrite import Staging, StaleError, overlapping
 from odolake_collector.lake.table import DataFile, Table
 
 
@@ -33,6 +33,7 @@ class SharedCommit:
         spans_us = [(each.first_us, each.last_us) for each in self._streams.values() if each.recipe]
         self._spans_us = np.array(spans_us, np.int64).reshape(-1, 2).T
         self._staged: Streams = {}
+        self._shared: dict[str, dict[DataFile, Marks]] = {}
         self._touched: set[str] = set()
 
     def holds(self, recipe: str) -> bool:
@@ -49,34 +50,29 @@ class SharedCommit:
         return not self._touched.isdisjoint(hashes)
 
     def beside(self, name: str, first_us: int, last_us: int) -> set[str]:
-        """The other imported streams that have rows in this span. Raises NextCommitError."""
-        firsts_us, lasts_us = self._spans_us
-        meeting = np.flatnonzero((firsts_us <= last_us) & (first_us <= lasts_us)).tolist()
-        others = {self._imported[index] for index in meeting} - {name}
-        if self._meets_staged(first_us, last_us) or not others.isdisjoint(self._staged):
+        """The other imported streams that reach into this span. One that only touches it is the
+        log before or after, with coarse times. Raises NextCommitError."""
+        if self._meets_staged(first_us, last_us):
             raise NextCommitError
-        return others
+        firsts_us, lasts_us = self._spans_us
+        meeting = np.flatnonzero((firsts_us < last_us) & (first_us < lasts_us)).tolist()
+        return {self._imported[index] for index in meeting} - {name}
 
     @cached_property
     def files(self) -> list[DataFile]:
         return self.before.snapshot.files()
 
-    def stage(self, name: str, new: Stream) -> None:
-        self._staged[name] = new
+    def stage(self, name: str, new: Stream, shared: dict[DataFile, Marks]) -> None:
+        """`shared` marks the stored rows that stand for some of its values."""
+        self._staged[name], self._shared[name] = new, shared
         old = self._streams.get(name, Stream())
         self._touched |= {name, new.content, new.head, old.recipe}
 
     def carry_out(self, files: list[DataFile]) -> set[str]:
         """Returns the streams that had rows before. Raises StaleError."""
         keys = {self._device._replace(stream=name): new for name, new in self._staged.items()}
-        replaced: set[str] = set()
-
-        def goes(rows: Any) -> Any:
-            marks = is_among(rows["stream"], self._staged)
-            replaced.update(rows["stream"].filter(marks).unique().to_pylist())
-            return marks
-
-        removal = Rewrite(self.table, ["stream"], goes)
+        handover = Handover(self.table, set(self._staged), self._shared)
+        marked = [file for shared in self._shared.values() for file in shared]
 
         def stored() -> bool:
             ledger = self._ledger()
@@ -93,9 +89,11 @@ class SharedCommit:
             if overtaken or ledger.epochs != self.before.epochs:
                 raise StaleError
             former = [(old.first_us, old.last_us) for old in olds.values() if old.edges]
-            every = ledger.snapshot.files() if former else []
-            earlier = dict.fromkeys(file for span in former for file in overlapping(every, *span))
-            add, remove = removal.apply(list(earlier))
+            every = ledger.snapshot.files() if former or marked else []
+            if not set(marked) <= set(every):  # rewritten since, so the marks no longer fit
+                raise StaleError
+            earlier = [file for span in former for file in overlapping(every, *span)]
+            add, remove = handover.apply([*earlier, *marked])
             for key, new in keys.items():
                 ledger.record(key, replace(new, revision=olds[key].revision + 1))
             ledger.commit([*files, *add], remove)
@@ -103,10 +101,10 @@ class SharedCommit:
 
         while keys and not retrying(stored):
             pass
-        return replaced
+        return handover.left
 
     def _meets_staged(self, first_us: int, last_us: int) -> bool:
-        return any(s.first_us <= last_us and first_us <= s.last_us for s in self._staged.values())
+        return any(s.first_us < last_us and first_us < s.last_us for s in self._staged.values())
 
     def _ledger(self) -> Ledger:
         return Ledger(self.table.snapshot(), [self._device.shard])

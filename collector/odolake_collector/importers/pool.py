@@ -4,7 +4,7 @@ import numpy as np
 
 from odolake_collector.importers.commit import SharedCommit
 from odolake_collector.importers.imported import Imported, Together
-from odolake_collector.importers.overlap import without_copies
+from odolake_collector.importers.overlap import Overlap
 from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter, Sift
@@ -23,9 +23,15 @@ class Pool:
         self.rows = self.writer(self._count)
         self.kept: dict[str, Imported] = {}  # by stream
         self.small: list[tuple[Imported, list[Piece]]] = []
+        self.decoded: list[RowWriter] = []  # of kept files, until `gather`
 
     def writer(self, sift: Sift) -> RowWriter:
         return RowWriter(self.commit.table, self._tenant, self._readings, sift)
+
+    def gather(self) -> None:
+        """An error here may be of any kept file's upload, so then nothing may be committed."""
+        while self.decoded:
+            self.rows.take_over(self.decoded.pop())
 
     def carry_out(self) -> None:
         """Decodes the small files in one pass, commits, and completes each file's result."""
@@ -59,12 +65,8 @@ class FileRows:
     def __init__(self, pool: Pool, stream: str, imported: Imported) -> None:
         self.imported, self._pool, self._stream = imported, pool, stream
         self._own = pool.writer(self._sift)
-        self._others: set[str] = set()
+        self.overlap = Overlap(pool.commit.table)
         self._pieces: list[Piece] | None = []  # None once it proves not to be a small file
-
-    def beware(self, others: set[str]) -> None:
-        """These streams may have some of the values that follow."""
-        self._others |= others
 
     def add(self, batch: Batch, pieces: list[Piece]) -> None:
         imported, (first_us, last_us) = self.imported, batch.span_us()
@@ -75,7 +77,7 @@ class FileRows:
         if self._pieces is not None:
             pieces = self._pieces = self._pieces + pieces
             frames = sum(len(piece.batch) for piece in pieces)
-            if frames < _SMALL_FRAMES and not imported.samples and not self._others:
+            if frames < _SMALL_FRAMES and not imported.samples and not self.overlap.streams:
                 return
         self._pieces = None
         for piece in pieces:
@@ -85,15 +87,15 @@ class FileRows:
         if self._pieces is None:
             self._own.decode()
             self.imported.tally, self.imported.withheld = self._own.tally, self._own.withheld
-            self._pool.rows.take_over(self._own)
+            self._pool.decoded.append(self._own)
         else:
             self._pool.small.append((self.imported, self._pieces))
         self._pool.kept[self._stream] = self.imported
 
     def _sift(self, series: list[Series], pieces: list[Piece], first: int) -> list[Series]:
-        decoded, commit = sum(map(len, series)), self._pool.commit
-        if self._others:
-            series = without_copies(series, commit.table, commit.files, self._others)
+        decoded = sum(map(len, series))
+        if decoded and self.overlap.streams:
+            series = self.overlap.without_copies(series, self._pool.commit.files)
         kept = sum(map(len, series))
         self.imported.values += kept
         self.imported.copies += decoded - kept

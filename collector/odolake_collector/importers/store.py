@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
+from itertools import chain, pairwise
 
 import msgspec
 from msgspec.structs import replace
@@ -66,6 +67,7 @@ class Importer:
                 break
             except (OdolakeError, OSError) as error:
                 results.append(error)
+            pool.gather()
         try:
             pool.carry_out()
         except UndecodableError:  # alone, each file has its own result
@@ -92,10 +94,14 @@ class Importer:
             raise NextCommitError
         rows = FileRows(pool, stream, Imported(recording.format))
         result = rows.imported
-        for batch, named in ahead(batches):
+        for part, following in pairwise(chain(ahead(batches), [None])):
+            assert part
+            batch, named = part
             # The files of a CANedge lake have a message each, and so all overlap.
             if not recording.options.message:
-                rows.beware(commit.beside(stream, *batch.span_us()))
+                first_us, last_us = batch.span_us()
+                span_us = min(first_us, result.first_us), last_us + (following is not None)
+                rows.overlap.streams |= commit.beside(stream, *span_us)
             self._learn(name, named)
             rows.add(batch, self._directory.pieces(name, batch, stream))
             on_progress(recording.progress())
@@ -107,7 +113,8 @@ class Importer:
         result.notes = recording.notes
         # It claims every sequence, so that a replay of the same file adds nothing.
         whole = Stream((0, MAX_SEQUENCE), result.first_us, result.last_us)
-        commit.stage(stream, replace(whole, recipe=recipe, content=content, head=head))
+        whole = replace(whole, recipe=recipe, content=content, head=head)
+        commit.stage(stream, whole, rows.overlap.shared)
         return result
 
     def _learn(self, name: str, named: list[NamedSignal]) -> None:

@@ -21,7 +21,7 @@ T = TypeVar("T")
 SWEEP = "sweep"  # its number is a time in ms: the last sweep deleted no file written after it
 _CLOCK_SKEW_MS = 300_000
 _MOST_RESTARTS = 20
-_FILES_AT_ONCE = 4
+FILES_AT_ONCE = 4
 
 
 class StaleError(Exception):
@@ -69,14 +69,14 @@ class Rewrite:
 
     def count(self, files: Iterable[DataFile]) -> int:
         """Of the rows that go."""
-        return sum(overlapped(self.table.store, self._count, files, _FILES_AT_ONCE))
+        return sum(overlapped(self.table.store, self._count, files, FILES_AT_ONCE))
 
     def apply(self, files: Sequence[DataFile]) -> tuple[list[DataFile], list[DataFile]]:
         """What to add and what to remove."""
         self.count(files)
         changed = [file for file in files if self._count(file)]
         new = [file for file in changed if file not in self._copies]
-        copies = overlapped(self.table.store, self._copy, new, _FILES_AT_ONCE)
+        copies = overlapped(self.table.store, self._copy, new, FILES_AT_ONCE)
         self._copies |= zip(new, copies, strict=True)
         return [copy for file in changed if (copy := self._copies[file])], changed
 
@@ -110,11 +110,7 @@ class Rewrite:
     def _copy(self, file: DataFile) -> DataFile | None:
         if self._count(file) == file.rows and not self._instead:
             return None
-        parts = filter(len, self._parts(file))
-        if (first := next(parts, None)) is None:
-            return None
-        tidied = map(without_unused_texts, itertools.chain([first], parts))
-        return self.table.upload_parts(tidied, file.date, file.compacted, **COMPACT_PARQUET)
+        return upload_copy(self.table, file, self._parts(file))
 
     def _parts(self, file: DataFile) -> Iterator[Any]:
         marked = []
@@ -125,6 +121,15 @@ class Rewrite:
                 marked.append(rows.filter(goes))
         if self._instead:
             yield self._instead(pa.concat_tables(marked)).cast(marked[0].schema)
+
+
+def upload_copy(table: Table, file: DataFile, parts: Iterable[Any]) -> DataFile | None:
+    """The file that takes this one's place, or None if the parts have no row."""
+    parts = filter(len, parts)
+    if (first := next(parts, None)) is None:
+        return None
+    tidied = map(without_unused_texts, itertools.chain([first], parts))
+    return table.upload_parts(tidied, file.date, file.compacted, **COMPACT_PARQUET)
 
 
 def row_groups(table: Table, file: DataFile, columns: list[str] | None = None) -> Iterator[Any]:

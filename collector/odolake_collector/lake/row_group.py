@@ -76,16 +76,17 @@ class RowGroup:
         return Runs(list(zip(*columns, strict=True)), np.diff(starts, append=count), order)
 
     def pieces(
-        self, names: Sequence[str], wanted: Callable[[tuple[str, ...]], bool]
-    ) -> Iterator[tuple[tuple[str, ...], NDArray[np.int64], NDArray[np.float64]]]:
-        """The labels, times and values of each wanted run."""
+        self, names: Sequence[str], wanted: Callable[[tuple[str, ...]], bool], *more: NDArray[Any]
+    ) -> Iterator[tuple[tuple[str, ...], list[NDArray[Any]]]]:
+        """The labels of each wanted run, and its part of the times, the values and `more`."""
         runs = self.runs(names)
         chosen = np.array(list(map(wanted, runs.keys)))
         if chosen.any():
-            times, values = (runs.gathered(self.numbers(c), chosen) for c in ("time", "value"))
+            whole = self.numbers("time"), self.numbers("value"), *more
+            columns = [runs.gathered(column, chosen) for column in whole]
             edges = pairwise([0, *runs.lengths[chosen].cumsum().tolist()])
             for key, (start, end) in zip(compress(runs.keys, chosen), edges, strict=True):
-                yield key, times[start:end], values[start:end]
+                yield key, [column[start:end] for column in columns]
 
     def _bounds(self, name: str) -> tuple[str, str] | None:
         position = self._parquet.schema.names.index(name)

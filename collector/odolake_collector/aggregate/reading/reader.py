@@ -52,7 +52,7 @@ class Reader:
         for _, group in self._groups(vehicles, start_us, end_us):
             if messages.isdisjoint(group.labels("message")[1]):
                 continue
-            for key, times, values in group.pieces(
+            for key, (times, values) in group.pieces(
                 _LABELS, lambda k: k[0] in asked and (k[2:] in wanted or (k[2], None) in wanted)
             ):
                 parts[key].append((times, values))
