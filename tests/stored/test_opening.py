@@ -58,6 +58,12 @@ def test_the_archive_replays_with_a_new_dbc(fleet):
     assert fleet.values("Renamed") == list(range(5))
 
 
+def test_values_that_two_files_share_stay_when_one_is_replaced(fleet, tmp_path):
+    fleet.dbc_path.write_text(fleet.dbc_path.read_text().replace("Number", "Renamed"))
+    fleet.run("import", "acme", "van-one", tmp_path / "imported.log", "--dbc", fleet.dbc_path)
+    assert (fleet.values("Renamed"), fleet.values()) == ([50, 51, 52, 53], [*range(5), 52, 53, 54])
+
+
 def test_the_vaults_backup_restores(fleet, tmp_path):
     empty = Fleet(Home.open(tmp_path / "empty"))
     empty.run("vault", "restore", tmp_path / "vault.backup", input="a passphrase to keep\n")

@@ -37,8 +37,9 @@ def write(folder):
     fleet.collect(fleet.sealed(Batch(Frames.of(drive(T0))), 3))
     fleet.run("erase", "acme", "leaver", "--yes")
     fleet.run("upkeep")
-    log = candump(folder / "imported.log", count_frames(range(50, 55), T0 + DAY))
-    fleet.run("import", "acme", "van-one", log)  # its file stays as ingest wrote it
+    for name, numbers in (("imported.log", range(50, 54)), ("overlapping.log", range(52, 55))):
+        log = candump(folder / name, count_frames(numbers, T0 + DAY))
+        fleet.run("import", "acme", "van-one", log)  # these are not compacted
     fleet.run("aggregate", "acme")
     fleet.run("vault", "backup", folder / "vault.backup", input="a passphrase to keep\n" * 2)
 
