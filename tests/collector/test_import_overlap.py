@@ -9,6 +9,7 @@ import pytest
 
 from odolake_collector.importers import commit, recording
 from odolake_collector.ingest import rows as row_writer
+from odolake_collector.lake.signals import SIGNALS
 from odolake_wire.batch import Batch
 from tests.collector.harness import DBC, candump, count_frames
 
@@ -49,12 +50,37 @@ def test_two_drives_that_were_given_one_start_are_whole_once_it_is_mended(fleet,
     assert stored(fleet) == Counter([*enumerate([0, 0, 0, 4, 8]), *enumerate([0, 0, 0, 5, 9], 600)])
 
 
-@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (2, 0, 1), (0, 1, 2)])
 def test_logs_with_coarse_times_that_meet_in_one_second_stay_whole(fleet, tmp_path, order):
-    parts = [(0, 1), (1, 2), (1, 2)], [(0, 2), (0, 2), (0, 2), (1, 3)]
+    rows = [(0, 1), *[(1, 2)] * 5, (2, 3)]
+    parts = [table(tmp_path / f"{n}.csv", of) for n, of in enumerate([rows[:3], rows[3:], rows])]
     for number in order:
-        bring(fleet, table(tmp_path / f"{number}.csv", parts[number]), number)
-    assert fleet.values("load") == [1, 2, 2, 2, 2, 2, 3]
+        bring(fleet, parts[number], number % 2)
+    assert stored(fleet) == Counter(rows)
+    bring(fleet, parts[2], 600)
+    assert stored(fleet) == Counter(rows + [(600 + second, load) for second, load in rows])
+
+
+def test_a_chain_of_overlapping_logs_takes_two_commits(fleet, tmp_path):
+    logs = [
+        candump(tmp_path / f"{n}.log", count_frames(range(n, n + 14))) for n in range(0, 90, 10)
+    ]
+    signals = fleet.home.table(fleet.tenant, SIGNALS)
+    before = signals.snapshot().version
+    said = fleet.run("import", "acme", "van-one", *logs)
+    assert sorted(logs, key=lambda log: said.index(str(log))) == logs
+    assert (fleet.values(), signals.snapshot().version) == (list(range(94)), before + 2)
+
+
+def test_positions_that_agree_only_by_half_outlast_a_tighter_policy(fleet, tmp_path):
+    fleet.run("tenant", "set", "acme", "--location", "exact", "--yes")
+    for name, north, east in ("a", 48.1, 11.5), ("b", 48.1001, 11.5), ("c", 48.1001, 11.5001):
+        rows = "".join(f"{second},{north},{east}\n" for second in range(5))
+        (path := tmp_path / f"{name}.csv").write_text("seconds,latitude,longitude\n" + rows)
+        bring(fleet, path, 0)
+    fleet.run("tenant", "set", "acme", "--location", "coarse", "--yes")
+    assert fleet.values("latitude") == pytest.approx([48.1] * 15, abs=0.02)
+    assert fleet.values("longitude") == pytest.approx([11.5] * 15, abs=0.02)
 
 
 def test_rows_that_are_rewritten_meanwhile_are_compared_again(fleet, tmp_path, monkeypatch):

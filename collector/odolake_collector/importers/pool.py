@@ -8,6 +8,7 @@ from odolake_collector.importers.overlap import Overlap
 from odolake_collector.ingest.pieces import Piece
 from odolake_collector.ingest.reading import Readings
 from odolake_collector.ingest.rows import RowWriter, Sift
+from odolake_collector.protect import Guard
 from odolake_collector.vault import Tenant
 from odolake_dbc.series import Series
 from odolake_wire.batch import Batch
@@ -27,6 +28,9 @@ class Pool:
 
     def writer(self, sift: Sift) -> RowWriter:
         return RowWriter(self.commit.table, self._tenant, self._readings, sift)
+
+    def guard(self, piece: Piece) -> Guard:
+        return self._readings.of(self._tenant, piece.device).guard
 
     def gather(self) -> None:
         """An error here may be of any kept file's upload, so then nothing may be committed."""
@@ -65,7 +69,7 @@ class FileRows:
     def __init__(self, pool: Pool, stream: str, imported: Imported) -> None:
         self.imported, self._pool, self._stream = imported, pool, stream
         self._own = pool.writer(self._sift)
-        self.overlap = Overlap(pool.commit.table)
+        self.overlap = Overlap(pool.commit.table, stream)
         self._pieces: list[Piece] | None = []  # None once it proves not to be a small file
 
     def add(self, batch: Batch, pieces: list[Piece]) -> None:
@@ -95,7 +99,8 @@ class FileRows:
     def _sift(self, series: list[Series], pieces: list[Piece], first: int) -> list[Series]:
         decoded = sum(map(len, series))
         if decoded and self.overlap.streams:
-            series = self.overlap.without_copies(series, self._pool.commit.files)
+            files, guard = self._pool.commit.files, self._pool.guard(pieces[0])
+            series = self.overlap.without_copies(series, files, guard)
         kept = sum(map(len, series))
         self.imported.values += kept
         self.imported.copies += decoded - kept

@@ -27,10 +27,12 @@ from odolake_wire.errors import OdolakeError
 from odolake_wire.messages import MAX_SEQUENCE
 
 _MOST_NAMED_SIGNALS = 20_000  # of one device
+_TRIES_A_FILE = 3  # or files that all overlap would each be opened for every commit
 
 
 Result = Imported | OdolakeError | OSError
 Progress = Callable[[float], None]
+File = tuple[Recording, Progress]
 
 
 class Importer:
@@ -41,39 +43,43 @@ class Importer:
         self._version = version("odolake")
         self.learnt: set[str] = set()  # devices that showed signals that the catalog lacks
 
-    def store(self, name: str, files: Sequence[tuple[Recording, Progress]]) -> Iterator[Result]:
+    def store(self, name: str, files: Sequence[File]) -> Iterator[Result]:
         """The result of each of one device's files, in order, once it is committed."""
-        while files:
-            try:
-                results = until_fresh(partial(self._store_first, name, files))
-            except (OdolakeError, OSError) as error:
-                results = [error] * len(files)
-            yield from results
-            files = files[len(results) :]
+        results: dict[int, Result] = {}
+        for number in range(len(files)):
+            if number not in results:
+                waiting = {n: file for n, file in enumerate(files) if n not in results}
+                try:
+                    results |= until_fresh(partial(self._store_some, name, waiting))
+                except (OdolakeError, OSError) as error:
+                    results |= dict.fromkeys(waiting, error)
+            yield results[number]
 
-    def _store_first(self, name: str, files: Sequence[tuple[Recording, Progress]]) -> list[Result]:
-        """As many as can share a commit."""
+    def _store_some(self, name: str, files: dict[int, File]) -> dict[int, Result]:
+        """The first, and those that can share its commit: of logs that each overlap the one
+        before, every other."""
         directory = self._directory
         device = self._home.vault.device(directory.tenant.name, name)
         commit = SharedCommit(self._table, StreamKey.of(directory.tenant, device, b""))
         directory.follow(commit.before.epochs)
         directory.look_up(name)
         pool = Pool(commit, directory.tenant, self._readings)
-        results: list[Result] = []
-        for recording, on_progress in files:
+        results: dict[int, Result] = {}
+        for tried, (number, file) in enumerate(files.items(), 1):
             try:
-                results.append(self._stage(name, recording, on_progress, pool))
+                results[number] = self._stage(name, *file, pool)
             except NextCommitError:
-                break
+                if tried > _TRIES_A_FILE * len(results):
+                    break
             except (OdolakeError, OSError) as error:
-                results.append(error)
+                results[number] = error
             pool.gather()
         try:
             pool.carry_out()
         except UndecodableError:  # alone, each file has its own result
             if len(files) == 1:
                 raise
-            return [result for file in files for result in self.store(name, [file])]
+            return {number: next(self.store(name, [file])) for number, file in files.items()}
         return results
 
     def _stage(

@@ -1,6 +1,6 @@
 """What is made of exact positions before they are let go: cell centres, and a speed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -84,6 +84,21 @@ def derived_speed(fixes: Fixes) -> Series:
         fixes.source, names.DERIVED, names.SPEED, middle_us, kmh.round(2), fixes.origin[step]
     )
     return series.take(kmh <= _FASTEST_KMH)
+
+
+def alike_in_each_fix(
+    series: Sequence[Series], pairs: Iterable[tuple[Role, Role]]
+) -> Iterator[NDArray[np.bool_]]:
+    """For each series, which values no other part of their fix differs from."""
+    by_name = {(each.source, each.message, each.signal): each for each in series}
+    fixes = [{(r.message, s) for r in pair for s in (r.signal, r.valid) if s} for pair in pairs]
+    for each in series:
+        alike = np.ones(len(each), np.bool_)
+        for fix in (fix for fix in fixes if (each.message, each.signal) in fix):
+            for other in filter(None, (by_name.get((each.source, *name)) for name in fix)):
+                theirs = _beside(each, other, geo.PAIRED_WITHIN_US)
+                alike &= np.isnan(theirs) | (theirs == each.value)
+        yield alike
 
 
 def _beside(series: Series, other: Series, within_us: int) -> geo.Floats:
