@@ -3,20 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from odolake_collector.aggregate.days import midnight_us
-from odolake_collector.aggregate.reading.streams import Stream, Streams, Times, firsts
-from odolake_collector.geo import Floats
+from odolake_collector.aggregate.reading.streams import Stream, Streams, firsts
 from odolake_collector.lake.row_group import RowGroup
 from odolake_collector.lake.signals import SIGNALS
 from odolake_collector.lake.table import DAY_US, DataFile, Table
 from odolake_collector.storage import StorageError, Store
 
 _LABELS = ("vehicle", "source", "message", "signal")
+_MOST_PIECES, _FEW_VALUES = 6, 256
+Piece = list[NDArray[Any]]  # times and values
 Wanted = Collection[tuple[str, str | None]]  # a message, and one of its signals or all
 
 
@@ -47,18 +49,22 @@ class Reader:
         self, vehicles: Sequence[str], wanted: Wanted, start_us: int, end_us: int
     ) -> dict[str, Streams]:
         """Each of the sorted `vehicles`' signals, in time order and each sample once."""
-        parts: dict[tuple[str, ...], list[tuple[Times, Floats]]] = defaultdict(list)
+        parts: dict[tuple[str, ...], list[Piece]] = defaultdict(list)
         messages, asked = {message for message, _ in wanted}, set(vehicles)
         for _, group in self._groups(vehicles, start_us, end_us):
             if messages.isdisjoint(group.labels("message")[1]):
                 continue
-            for key, (times, values) in group.pieces(
+            for key, piece in group.pieces(
                 _LABELS, lambda k: k[0] in asked and (k[2:] in wanted or (k[2], None) in wanted)
             ):
-                parts[key].append((times, values))
+                (pieces := parts[key]).append(piece)
+                # A large fleet's fresh files have millions of runs, each with its objects.
+                if len(pieces) > _MOST_PIECES and len(piece[0]) < _FEW_VALUES:
+                    pieces[:] = [_joined(pieces)]
         found: dict[str, Streams] = {vehicle: {} for vehicle in vehicles}
-        for (vehicle, source, message, signal), pieces in parts.items():
-            if stream := _joined(pieces).between(start_us, end_us):
+        for key in list(parts):
+            vehicle, source, message, signal = key
+            if stream := _in_order(Stream(*_joined(parts.pop(key)))).between(start_us, end_us):
                 found[vehicle][source, message, signal] = stream
         return found
 
@@ -100,11 +106,11 @@ class Reader:
                     yield RowGroup(parquet, index)
 
 
-def _joined(pieces: list[tuple[Times, Floats]]) -> Stream:
-    whole = Stream(*pieces[0])
-    if len(pieces) > 1:
-        times, values = zip(*pieces, strict=True)
-        whole = Stream(np.concatenate(times), np.concatenate(values))
+def _joined(pieces: list[Piece]) -> Piece:
+    return list(map(np.concatenate, zip(*pieces, strict=True))) if pieces[1:] else pieces[0]
+
+
+def _in_order(whole: Stream) -> Stream:
     if (whole.time_us[1:] > whole.time_us[:-1]).all():
         return whole
     whole = whole.take(whole.time_us.argsort(kind="stable"))
