@@ -1,6 +1,7 @@
 """The upkeep process of `odolake collect`. It reads the names of changed tenants from stdin."""
 
 import contextlib
+import ctypes
 import logging
 import os
 import signal
@@ -39,7 +40,7 @@ def work(home: Home, changed: set[str]) -> None:
             for step in steps:
                 with _logged(f"{tenant}: {step.__name__}"):
                     step(home, tenant)
-                pa.default_memory_pool().release_unused()  # or each step's peak adds to the last
+                _release_memory()
 
     visit_at_s, tidy_at_s = 0.0, time.monotonic() + _VISIT_ALL_S
     while True:
@@ -53,6 +54,13 @@ def work(home: Home, changed: set[str]) -> None:
             visit_at_s = time.monotonic() + _VISIT_ALL_S
         visit([changed.pop() for _ in range(len(changed))], aggregation)
         time.sleep(_REST_S)
+
+
+def _release_memory() -> None:
+    """Or each step's peak adds to the last: they run on different threads, with different heaps."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 @contextlib.contextmanager
