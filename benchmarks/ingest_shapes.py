@@ -1,7 +1,7 @@
 """Sealed batches to committed and acknowledged rows, for other buses, fleets and storage.
 
-Each time includes the half second for which the collector waits for more batches, so the peer's
-rate on the small input is set against ours on the large. It only decodes and writes Parquet.
+A small input's time includes the half second for which the collector waits for more batches, so the
+peer's rate on it is set against ours on the large. The peer only decodes and writes Parquet.
 """
 
 from contextlib import ExitStack
