@@ -68,7 +68,16 @@ def test_dropped_and_deferred_batches_are_sent_again_and_the_cap_loses_none(tmp_
     assert len(collector.deliveries) > 60
 
 
-def test_a_backlog_stays_within_the_window_and_outlives_the_broker(tmp_path, mosquitto, collector):
+def test_a_backlog_stays_within_the_window_and_outlives_the_broker(
+    tmp_path, mosquitto, collector, monkeypatch
+):
+    # Were the first batches overdue before the rest are spooled, those would only go as probes.
+    def once_all_are_spooled(uplink, connection):
+        if collector.deliveries or uplink._spool.count == 150:
+            send(uplink, connection)
+
+    send = Uplink._send
+    monkeypatch.setattr(Uplink, "_send", once_all_are_spooled)
     collector.judge = lambda _: None
     with running(lambda stop: run(tmp_path, mosquitto.port, rows_of(150), stop)) as replaying:
         wait_until(lambda: len(collector.deliveries) > window.MAX_BATCHES)
